@@ -1,0 +1,65 @@
+"""Folders, recipe and limits. Edit them here, or override some in a file of your own with --config FILE.
+
+NUM_AUGMENTATIONS stands at the top of augment.py. docs/settings.md explains every value.
+"""
+
+# ---- Folders (relative to where you run the command) ----
+
+SOURCE = "data"  # images/ with labels/, images and labels side by side, or a data.yaml
+OUTPUT = "data-processed"  # gets images/ and labels/
+IMAGES = None  # any other pair of folders: set both of these, and SOURCE is ignored
+LABELS = None
+POLL_SECONDS = 120  # the pause between two looks for new photos
+
+# ---- The recipe ----
+
+# Each effect fires on a copy with probability p, and draws its values from the (low, high) ranges.
+RECIPE = {
+    "horizontal_flip": {"p": 0.5},
+    "brightness_contrast": {"p": 0.5, "brightness": (-0.05, 0.05), "contrast": (-0.05, 0.05)},
+    "affine": {"p": 0.7, "scale": (0.8, 1.2), "rotate": (-25, 25), "shift": (-0.1, 0.1)},
+    "fog": {"p": 0.2, "strength": (0.0, 0.3)},
+    "shadow": {"p": 0.2, "count": (1, 2), "darkness": (0.5, 0.5)},
+    "motion_blur": {"p": 0.2, "length": (3, 5)},
+    "hue_saturation_value": {"p": 0.3, "hue": (-8, 8), "saturation": (-8, 8), "value": (-8, 8)},
+    # Off until you raise p:
+    "vertical_flip": {"p": 0.0},
+    "quarter_turn": {"p": 0.0, "turns": (1, 3)},
+    "shear": {"p": 0.0, "degrees": (-10, 10)},
+    "gaussian_blur": {"p": 0.0, "sigma": (0.5, 1.5)},
+    "grey": {"p": 0.0},
+    "noise": {"p": 0.0, "sigma": (2, 8)},
+}
+SEED = 0  # the same seed gives the same copies
+JPEG_QUALITY = 95
+MAX_SIZE = None  # such as 640: shrink copies to this long side, which saves most of the disk and the time
+
+# ---- Labels ----
+
+BOX_OUTLINE = "squircle"  # the shape that a box is rotated as: "squircle", "ellipse" or "corners"
+MIN_VISIBLE = 0.1  # drop a label when less than this share of it stays in the frame
+MIN_BOX_PIXELS = 2  # drop a label that is left narrower or lower than this
+UNLABELLED = "wait"  # an image with no label file: "wait" for one, or take it as a "background"
+LABEL_KIND = "auto"  # or "box", "polygon", "obb", "pose"; the tool tells you when it needs this
+KPT_SHAPE = None  # pose data without a data.yaml, such as (17, 3)
+FLIP_IDX = None  # pose data without a data.yaml: each keypoint's mirror partner
+
+# ---- Splits and class balance ----
+
+SPLIT = None  # such as "70/20/10": share a flat folder among train, val and test before augmenting
+SPLIT_GROUP = None  # such as r"(.*)_\d+": names with the same match stay on one side
+BALANCE = False  # give more copies to photos that hold rare classes
+BALANCE_CAP = 4  # such a photo yields at most this many times as many images as the others
+
+# ---- The machine ----
+
+DEVICE = "auto"  # or "gpu", "cpu", "dali-cpu"
+ENCODER = "auto"  # where the DALI graph's copies become JPEGs: "auto", "gpu" or "cpu"
+WORKERS = None  # None: one for each core that this process may use
+GPU_MEMORY_GB = 4  # batches are sized to fit in this
+
+# ---- Limits: a source beyond them is rejected ----
+
+MAX_MEGAPIXELS = 250
+MAX_FILE_MB = 1000
+MAX_LABEL_ROWS = 100_000

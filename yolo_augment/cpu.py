@@ -1,0 +1,106 @@
+"""The OpenCV renderer.
+
+It works on the Y, Cb and Cr planes at 4:2:0 that a JPEG stores anyway: half the bytes of RGB, and no colour conversion
+for each copy.
+"""
+
+import cv2
+import numpy as np
+import simplejpeg
+from PIL import Image
+
+from yolo_augment.images import Photo
+from yolo_augment.plan import Plan, Size
+
+Planes = tuple[np.ndarray, np.ndarray, np.ndarray]
+NEUTRAL = 128  # Cb and Cr of grey
+
+
+def upright_rgb(photo: Photo) -> np.ndarray:
+    return _warp(photo.pixels(), photo.upright.matrix, photo.size, fill=0) if photo.upright.moves else photo.pixels()
+
+
+def to_planes(photo: Photo, size: Size) -> Planes:
+    """The upright photo at this size. Done once, for all its copies."""
+    rgb = upright_rgb(photo)
+    luma = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    width, height = photo.size
+    if width % 2 or height % 2:
+        rgb = cv2.copyMakeBorder(rgb, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+    half = cv2.resize(rgb, _halved(photo.size), interpolation=cv2.INTER_AREA)
+    _, cr, cb = cv2.split(cv2.cvtColor(half, cv2.COLOR_RGB2YCrCb))
+    if size != photo.size:
+        return _shrink(luma, size), _shrink(cb, _halved(size)), _shrink(cr, _halved(size))
+    return luma, cb, cr
+
+
+def render(planes: Planes, plan: Plan) -> Planes:
+    luma, cb, cr = planes
+    if (plan.luma_gain, plan.luma_offset) != (1, 0):
+        luma = cv2.addWeighted(luma, plan.luma_gain, luma, 0, plan.luma_offset)
+    if plan.chroma != 1:
+        cos, sin = plan.chroma.real, plan.chroma.imag
+        cb, cr = (cv2.addWeighted(cb, a, cr, b, NEUTRAL * (1 - a - b)) for a, b in ((cos, -sin), (sin, cos)))
+    if plan.field is not None:
+        gain, offset = cv2.split(plan.field)
+        (luma,) = _shade([luma], gain, offset)
+        cb, cr = _shade([cb, cr], gain, NEUTRAL * (1 - gain))
+    if plan.moves:
+        a, b, x, c, d, y = plan.matrix
+        luma = _warp(luma, plan.matrix, plan.size, fill=0)
+        cb, cr = (_warp(plane, (a, b, x / 2, c, d, y / 2), _halved(plan.size), NEUTRAL) for plane in (cb, cr))
+    if plan.kernel is not None:
+        (luma,) = _filter([luma], plan.kernel)
+        cb, cr = _filter([cb, cr], _halved_kernel(plan.kernel))
+    if plan.noise:
+        luma = cv2.add(luma, plan.noise_plane(), dtype=cv2.CV_8U)
+    return luma, cb, cr
+
+
+def encode(planes: Planes, quality: int) -> bytes:
+    return simplejpeg.encode_jpeg_yuv_planes(*planes, quality=quality, fastdct=False)
+
+
+def _halved(size: Size) -> Size:
+    return (size[0] + 1) // 2, (size[1] + 1) // 2
+
+
+def _shrink(plane: np.ndarray, size: Size) -> np.ndarray:
+    """Pillow antialiases with the same triangle filter as DALI; OpenCV has only a box."""
+    return np.array(Image.fromarray(plane).resize(size, Image.Resampling.BILINEAR))
+
+
+def _shade(planes: list[np.ndarray], gain: np.ndarray, offset: np.ndarray) -> list[np.ndarray]:
+    size = planes[0].shape[::-1]
+    gain, offset = (cv2.resize(cv2.convertScaleAbs(small), size) for small in (gain * 255, offset))
+    shaded = [cv2.multiply(plane, gain, scale=1 / 255) for plane in planes]
+    return [cv2.add(plane, offset, dst=plane) for plane in shaded]
+
+
+def _warp(image: np.ndarray, matrix: tuple[float, ...], size: Size, fill: int) -> np.ndarray:
+    a, b, x, c, d, y = matrix
+    # Flips and quarter turns only reorder pixels, which is exact and many times faster.
+    if (a, d, abs(b), abs(c)) == (0, 0, 1, 1):
+        return _warp(cv2.transpose(image), (b, 0, x, 0, c, y), size, fill)
+    if (b, c) == (0, 0) and size == (image.shape[1], image.shape[0]):
+        flips = ((a, x) == (-1, size[0]), (d, y) == (-1, size[1]))
+        if (flips[0] or (a, x) == (1, 0)) and (flips[1] or (d, y) == (1, 0)):
+            return cv2.flip(image, -1 if all(flips) else int(flips[0])) if any(flips) else image
+    # OpenCV counts from the first pixel's centre; plans and labels count from its corner.
+    centred = np.array([[a, b, x + (a + b - 1) / 2], [c, d, y + (c + d - 1) / 2]])
+    return cv2.warpAffine(image, centred, size, flags=cv2.INTER_LINEAR, borderValue=fill)
+
+
+def _filter(planes: list[np.ndarray], kernel: np.ndarray) -> list[np.ndarray]:
+    across, down = kernel.sum(0), kernel.sum(1)
+    if np.abs(np.outer(down, across) - kernel).max() < 1e-6:
+        return [cv2.sepFilter2D(plane, -1, across, down) for plane in planes]
+    return [cv2.filter2D(plane, -1, kernel) for plane in planes]
+
+
+def _halved_kernel(kernel: np.ndarray) -> np.ndarray:
+    """The same blur for a plane of half the resolution: each tap is shared between its nearest taps there."""
+    radius = len(kernel) // 2
+    half = (radius + 1) // 2
+    shares = np.maximum(0, 1 - np.abs(np.arange(-half, half + 1)[:, None] - np.arange(-radius, radius + 1) / 2))
+    return (shares @ kernel @ shares.T).astype(np.float32)

@@ -1,0 +1,41 @@
+"""Estimate the disk space that a pass needs."""
+
+import contextlib
+import shutil
+import statistics
+from collections.abc import Sequence
+
+from PIL import Image
+
+from yolo_augment import console
+from yolo_augment.images import FORMATS
+from yolo_augment.plan import fit
+from yolo_augment.settings import Settings
+from yolo_augment.tasks import Task
+
+SAMPLE = 24
+BYTES_A_PIXEL = 0.27  # of a copy at quality 95: video frames take less, small detailed photos more
+BLOCK = 4096  # a label file takes a whole one
+
+
+def estimate(tasks: Sequence[Task], settings: Settings) -> list[str]:
+    """Notes on the space for the files that are not there yet."""
+    pixels = []
+    for task in tasks[:: len(tasks) // SAMPLE + 1]:
+        with contextlib.suppress(Exception), Image.open(task.source.image, formats=FORMATS) as header:
+            if header.width * header.height <= settings.max_megapixels * 1e6:
+                width, height = fit(header.size, settings.max_size)
+                pixels.append(width * height)
+    copy_bytes = statistics.fmean(pixels or [0]) * BYTES_A_PIXEL + BLOCK
+    needed = 0.0
+    for task in tasks:
+        if not task.adopt:
+            present = sum(pair.image_bytes > 0 for pair in task.pairs)
+            needed += (present == 0) * (task.source.size + BLOCK) + max(
+                0, task.copies + 1 - max(present, 1)
+            ) * copy_bytes
+    free = shutil.disk_usage(settings.output).free
+    sources = console.count(len(tasks), "source")
+    note = f"{sources} to do: about {console.size(needed)} more, with {console.size(free)} free."
+    short = "The disk looks too small. Free some space, lower N, or set MAX_SIZE; a full disk only pauses the work."
+    return [note, short] if needed > free else [note]

@@ -1,0 +1,116 @@
+"""Check an image file and decode it to the pixels that a trainer would see."""
+
+import io
+import warnings
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import simplejpeg
+from PIL import ExifTags, Image
+
+from yolo_augment import jpeg
+from yolo_augment.errors import Rejected
+from yolo_augment.plan import Plan, Size
+
+FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
+MIN_SIDE = 10  # trainers refuse anything smaller
+MAX_SIDE = 32_000  # OpenCV warps with 16-bit coordinates
+# For each EXIF orientation, the 2x2 matrix that sets the stored picture upright.
+UPRIGHT = {
+    2: (-1, 0, 0, 1),
+    3: (-1, 0, 0, -1),
+    4: (1, 0, 0, -1),
+    5: (0, 1, 1, 0),
+    6: (0, -1, 1, 0),
+    7: (0, -1, -1, 0),
+    8: (0, 1, -1, 0),
+}
+
+Image.MAX_IMAGE_PIXELS = None  # MAX_MEGAPIXELS is the limit
+warnings.filterwarnings("ignore", module="PIL")  # about metadata that nothing here uses
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+
+
+@dataclass(slots=True)
+class Photo:
+    """A sound image: its stored pixels, or a plain JPEG of them, and the move that sets them upright."""
+
+    upright: Plan
+    rgb: np.ndarray | None = None
+    encoded: bytes | None = None
+
+    @property
+    def size(self) -> Size:
+        return self.upright.size
+
+    def pixels(self) -> np.ndarray:
+        return simplejpeg.decode_jpeg(self.encoded) if self.rgb is None else self.rgb
+
+    def for_dali(self) -> "Photo":
+        """DALI gets only plain JPEGs as they are. Its decoders differ from a trainer's on the rest, so that is BMP."""
+        return Photo(self.upright, encoded=self.encoded or cv2.imencode(".bmp", self.pixels()[..., ::-1])[1].tobytes())
+
+
+def open_photo(data: bytes, max_megapixels: float, decode: bool = True) -> Photo:
+    """Raises Rejected with the cause. Without `decode`, a plain JPEG is checked but left encoded."""
+    header = _read_header(data, max_megapixels)
+    if header.format not in ("JPEG", "MPO"):
+        return _decode_with_opencv(data, header)
+    orientation = _orientation(header)
+    upright = Plan(header.size, header.size)
+    if orientation in UPRIGHT:
+        upright.transform(*UPRIGHT[orientation], size=header.size[::-1] if orientation > 4 else None)
+    try:
+        plain = simplejpeg.decode_jpeg_header(data, strict=False)[2] in ("YCbCr", "Gray")
+    except (ValueError, KeyError):
+        plain = False
+    if not plain:
+        return _decode_with_opencv(jpeg.without_quirks(data), header)
+    if not decode:
+        return Photo(upright, encoded=jpeg.without_quirks(data) if jpeg.complaint(data) else data)
+    try:
+        return Photo(upright, rgb=simplejpeg.decode_jpeg(data))
+    except ValueError:
+        return Photo(upright, rgb=simplejpeg.decode_jpeg(jpeg.without_quirks(data)))
+
+
+def _read_header(data: bytes, max_megapixels: float) -> Image.Image:
+    if not data:
+        raise Rejected("the file is empty")
+    try:
+        header = Image.open(io.BytesIO(data), formats=FORMATS)
+    except Exception:  # Pillow raises many kinds on a damaged header
+        if data.startswith(b"\xff\xd8"):
+            raise Rejected("the JPEG's header is cut short or damaged, or it has more than 8 bits a sample") from None
+        raise Rejected(f"not a JPEG, PNG, WebP, BMP or TIFF image, or cut short; it starts {data[:12]!r}") from None
+    width, height = header.size
+    if width * height > max_megapixels * 1e6:
+        raise Rejected(f"{width}x{height} is more than {max_megapixels:g} megapixels (MAX_MEGAPIXELS)")
+    if not MIN_SIDE <= min(width, height) <= max(width, height) <= MAX_SIDE:
+        raise Rejected(f"{width}x{height}: each side must be from {MIN_SIDE} to {MAX_SIDE:,} pixels")
+    return header
+
+
+def _orientation(header: Image.Image) -> int:
+    """From the EXIF block alone: Pillow's getexif() would also obey XMP, which trainers ignore."""
+    exif = Image.Exif()
+    try:
+        exif.load(header.info.get("exif", b""))
+        return int(exif.get(ExifTags.Base.Orientation, 1))
+    except Exception:  # trainers ignore a broken block too
+        return 1
+
+
+def _decode_with_opencv(data: bytes, header: Image.Image) -> Photo:
+    """The very call that Ultralytics makes, which also sets the picture upright."""
+    try:
+        if header.format == "TIFF":
+            header.load()  # OpenCV fills damaged strips with black, where Pillow raises
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
+    except (OSError, ValueError, cv2.error):
+        pixels = None
+    if pixels is None:
+        raise Rejected(f"the {header.format} image is cut short, damaged, or of a kind that OpenCV cannot read")
+    size = pixels.shape[1], pixels.shape[0]
+    return Photo(Plan(size, size), rgb=cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels))

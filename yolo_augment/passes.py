@@ -1,0 +1,161 @@
+"""One pass over the dataset: scan, schedule, make, record, tidy."""
+
+import contextlib
+from collections.abc import Iterable
+from dataclasses import replace
+
+from yolo_augment import balance, console, disk, manifest, stop, timing, upkeep
+from yolo_augment.dataset import Dataset, read_dataset
+from yolo_augment.engine import Engine
+from yolo_augment.errors import CannotRun
+from yolo_augment.journal import DONE, Journal
+from yolo_augment.layout import Layout, find_layout, refuse_overlap
+from yolo_augment.outputs import sweep
+from yolo_augment.scan import HELD_OUT
+from yolo_augment.schedule import Scheduler, Work
+from yolo_augment.settings import Settings
+from yolo_augment.summary import Summary
+from yolo_augment.timing import stage
+
+REJECTIONS_SHOWN = 20  # in one pass; the file has them all
+
+
+def locate_source(settings: Settings) -> Layout:
+    try:
+        layout = find_layout(settings)
+        refuse_overlap(layout, settings.output)
+    except OSError as error:
+        raise CannotRun(f"cannot read {error.filename}: {error.strerror}") from None
+    return layout
+
+
+class Passes:
+    """Keeps the little that one pass hands to the next."""
+
+    def __init__(self, settings: Settings, journal: Journal, engine: Engine, prune: bool, rebuild: bool, profile: bool):
+        self.settings, self.journal, self.engine = settings, journal, engine
+        self.prune, self.rebuild, self.profile = prune, rebuild, profile
+        self._folder_times: dict[str, int] | None = None
+        self._said: set[str] = set()
+        self._said_before: set[str] = set()
+        self._seen: object = None
+
+    def run(self) -> Summary:
+        """Do all that is new. Raises CannotRun if the source or the output's disk fails."""
+        summary = Summary()
+        self._said_before, self._said = self._said, set()
+        timing.take()
+        try:
+            with contextlib.suppress(stop.Stopped), self.journal.writing():
+                self._run(summary)
+        finally:
+            self.engine.rest()
+        console.say(f"{'Stopped' if stop.flag.value else 'Done'}: {summary}")
+        if self.profile:
+            for line in timing.report(timing.take(), self.engine.threads, summary.seconds):
+                console.say(line)
+        return summary
+
+    def _run(self, summary: Summary) -> None:
+        journal = self.journal
+        with stage("scan"):
+            dataset = self._read_dataset()
+            self._say(dataset.notes)
+            damaged = self._find_damaged()
+            live = {source.name for source in dataset.sources}
+            scheduler = Scheduler(dataset, journal)
+            work = scheduler.schedule(damaged, self.rebuild)
+            self.rebuild = False
+            self._say(work.notes)
+            self._prune(dataset, live)  # before the work too, which may need the room
+        summary.skipped, summary.unfinished = work.skipped, len(work.tasks)
+        try:
+            self._make(dataset, scheduler, work, summary)
+        finally:
+            causes = [f"{path}: {cause}" for path, cause in dataset.listing.unreadable.items()]
+            self._say(f"Rejected {cause}" for cause in causes[:REJECTIONS_SHOWN])
+            causes += [record.cause for record in journal.records.values() if record.cause and record.name in live]
+            summary.rejected = len(causes)
+        with stage("tidy"):
+            manifest.write_rejected(journal.output, causes)
+            if causes:
+                self._say(
+                    [f"{console.count(len(causes), 'rejected source')}: see {journal.output}/{manifest.REJECTED_FILE}"]
+                )
+            seen = (len(live), dataset.classes)
+            self._tidy(dataset, live, changed=bool(work.tasks) or seen != self._seen)
+            self._seen, self._folder_times = seen, upkeep.folder_times(journal)
+
+    def _read_dataset(self) -> Dataset:
+        layout = locate_source(self.settings)
+        if layout.yaml:  # or its vanishing for a moment would turn val into train
+            self.settings = replace(self.settings, source=str(layout.yaml))
+        if self.journal.reopen_if_gone():
+            self._folder_times = None
+        labelled_before = self.journal.recall("labelled", [])
+        dataset = read_dataset(layout, self.settings, labelled_before)
+        labelled = {source.side or "train" for source in dataset.sources if source.label_folder}
+        self.journal.remember("labelled", sorted(labelled.union(labelled_before)))
+        if not dataset.listing.sources:
+            dataset.notes.append(f"There are no images in {layout.root}. Is its disk mounted?")
+        return dataset
+
+    def _find_damaged(self) -> set[str]:
+        """Every output is looked at in the first pass, and after that only when a folder was changed from outside."""
+        if self._folder_times == upkeep.folder_times(self.journal):
+            damaged = set()
+        else:
+            sweep(self.journal.output)
+            damaged = upkeep.find_damaged(self.journal)
+        self._folder_times = None
+        return damaged
+
+    def _make(self, dataset: Dataset, scheduler: Scheduler, work: Work, summary: Summary) -> None:
+        if not work.tasks:
+            return
+        self._say(disk.estimate(work.tasks, self.settings), again=True)
+        shown = 0
+        with (
+            console.progress(len(work.tasks)) as bar,
+            contextlib.closing(self.engine.process(work.tasks, dataset.context)) as batches,
+        ):
+            for outcomes in batches:
+                for outcome in outcomes:
+                    summary.add(outcome)
+                    if outcome.cause not in ("", self.journal.records[outcome.name].cause) and shown < REJECTIONS_SHOWN:
+                        console.warn(f"Rejected {outcome.cause}")
+                        shown += 1
+                with stage("journal"):
+                    self.journal.save(map(scheduler.record, outcomes))
+                bar.update(len(outcomes))
+        if self.engine.workers.died:
+            self.engine.workers.died = False
+            sweep(self.journal.output)
+
+    def _tidy(self, dataset: Dataset, live: set[str], changed: bool) -> None:
+        journal = self.journal
+        if changed:
+            self._say(upkeep.close_leaks(journal, live))
+        self._prune(dataset, live)
+        if live:
+            self._say(upkeep.count_leftovers(journal, live))
+        if changed:
+            self._say(manifest.write_data_yaml(journal, dataset.classes))
+        if changed and self.settings.balance:
+            trained = (
+                r for r in journal.records.values() if r.name in live and r.state == DONE and r.side not in HELD_OUT
+            )
+            self._say(balance.table(trained, dataset.classes), again=True)
+
+    def _prune(self, dataset: Dataset, live: set[str]) -> None:
+        if self.prune and dataset.listing.complete and live:
+            self._say(upkeep.prune(self.journal, live), again=True)
+        elif self.prune:
+            self._say(["Nothing is pruned, because all or part of the source is missing."])
+
+    def _say(self, notes: Iterable[str], again: bool = False) -> None:
+        """A note that the last pass gave too is not repeated."""
+        for note in notes:
+            if again or note not in self._said | self._said_before:
+                console.say(note)
+            self._said.add(note)

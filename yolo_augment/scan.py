@@ -1,0 +1,168 @@
+"""List a layout's sources. No file is opened."""
+
+import os
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from yolo_augment import stop
+from yolo_augment.data_yaml import Entry
+from yolo_augment.layout import Layout, side_named
+
+# The last five cannot be used, but are listed so that they get a rejection and not silence.
+IMAGE_SUFFIXES = frozenset(".jpg .jpeg .jpe .jfif .mpo .png .webp .bmp .tif .tiff .gif .heic .heif .avif .jp2".split())  # noqa: SIM905
+NOT_LABELS = frozenset(("classes", "labels", "train", "val", "valid", "test", "readme", "license", "source"))
+HELD_OUT = ("val", "test")
+HIDDEN = (".", "@eaDir", "__MACOSX")
+
+
+class Source(NamedTuple):
+    name: str  # the path below the dataset's root less any `images`: its key in the journal, and its seed
+    image_folder: str
+    label_folder: str | None  # None: it has no label file
+    label_suffix: str
+    side: str  # train, val or test; "" where the dataset has no split
+    size: int
+    stamp: int  # changes whenever the image or the label does
+
+    @property
+    def file(self) -> str:
+        return self.name.rpartition("/")[2]
+
+    @property
+    def image(self) -> str:
+        return f"{self.image_folder}/{self.file}"
+
+    @property
+    def label(self) -> str | None:
+        return self.label_folder and f"{self.label_folder}/{self.file.rpartition('.')[0]}{self.label_suffix}"
+
+
+@dataclass
+class Listing:
+    sources: dict[str, Source] = field(default_factory=dict)
+    orphans: list[str] = field(default_factory=list)  # label files with no image
+    unreadable: dict[str, str] = field(default_factory=dict)  # path: cause
+    on_two_sides: list[str] = field(default_factory=list)
+    complete: bool = True  # False: some of the source may be missing, so absence proves nothing
+
+
+def scan(layout: Layout, entries: list[Entry], output: str) -> Listing:
+    scanner = _Scanner(layout, output)
+    # Held-out sides go first, and so keep a photo that train lists too.
+    for entry in sorted(entries, key=lambda entry: (*HELD_OUT, "train", "").index(entry.side)):
+        if not scanner.visit(entry, ()) and entry.side:
+            scanner.listing.complete = False
+    return scanner.listing
+
+
+class _Scanner:
+    def __init__(self, layout: Layout, output: str) -> None:
+        self.layout = layout
+        self.output = os.path.realpath(output) + "/"
+        self.listing = Listing()
+        self.prefixes: dict[str, str] = {}  # by real path, so that a folder reached twice gives the same names
+        self.taken: set[str] = set()
+
+    def visit(self, entry: Entry, ancestors: tuple[str, ...]) -> int:
+        """Add a folder's sources, and return how many images it has."""
+        real = os.path.realpath(entry.folder)
+        if real in ancestors or (ancestors and (real + "/").startswith(self.output)):
+            return 0
+        images, texts, folders = self._list(entry.folder)
+        first_visit = real not in self.prefixes
+        prefix = self.prefixes[real] = self._prefix(entry.folder, bool(images)) if first_visit else self.prefixes[real]
+        label_sets = [
+            (folder, texts if folder == entry.folder else self._list(folder, optional=True)[1])
+            for folder in self.layout.label_folders(entry.folder)
+        ]
+        if first_visit and (images or label_sets[0][0] != entry.folder):
+            labels = label_sets[0][1] or texts
+            orphans = labels.keys() - {name.rpartition(".")[0] for name in images}
+            self.listing.orphans += sorted(labels[stem].path for stem in orphans if _is_label_name(stem))
+        for missing in sorted((entry.files or set()) - images.keys()):
+            self.listing.unreadable[f"{entry.folder}/{missing}"] = (
+                f"listed for {entry.side}, but there is no such image"
+            )
+            self.listing.complete = False
+        sides = set(map(side_named, prefix.split("/")))
+        side = entry.side or next((side for side in HELD_OUT if side in sides), "")
+        wanted = sorted(images if entry.files is None else images.keys() & entry.files)
+        for file in wanted:
+            self._add(prefix + file, entry.folder, images[file], label_sets, side)
+        below = [] if entry.files is not None else [Entry(folder, entry.side) for folder in sorted(folders)]
+        return len(wanted) + sum(self.visit(child, (*ancestors, real)) for child in below)
+
+    def _add(
+        self,
+        name: str,
+        folder: str,
+        image: os.DirEntry,
+        label_sets: list[tuple[str, dict[str, os.DirEntry]]],
+        side: str,
+    ) -> None:
+        stop.check()
+        if known := self.listing.sources.get(name):
+            if known.side != side:
+                self.listing.on_two_sides.append(name)
+            return
+        stem = image.name.rpartition(".")[0]
+        label_folder, suffix = None, ".txt"
+        try:
+            stat = os.stat(image)  # DirEntry.stat() would keep every result in memory
+            stamp: tuple[int, ...] = (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+            for candidate, labels in label_sets:
+                if label := labels.get(stem):
+                    label_folder, text = candidate, os.stat(label)
+                    suffix = suffix if label.name.endswith(suffix) else label.name[-4:]
+                    stamp += (text.st_size, text.st_mtime_ns, text.st_ctime_ns)
+                    break
+        except OSError as error:
+            self._unreadable(error)
+        else:
+            self.listing.sources[name] = Source(name, folder, label_folder, suffix, side, stat.st_size, hash(stamp))
+
+    def _list(
+        self, folder: str, optional: bool = False
+    ) -> tuple[dict[str, os.DirEntry], dict[str, os.DirEntry], list[str]]:
+        """Images by name, text files by stem, and subfolders."""
+        images, texts, folders = {}, {}, []
+        try:
+            with os.scandir(folder) as items:
+                for item in items:
+                    if item.name.startswith(HIDDEN):
+                        continue
+                    stem, dot, suffix = item.name.rpartition(".")
+                    suffix = dot + suffix.lower()
+                    if item.is_dir():
+                        folders.append(item.path)
+                    elif not item.is_file() and os.path.exists(item):  # a pipe or a device
+                        continue
+                    elif suffix == ".txt":
+                        texts[stem] = item
+                    elif suffix in IMAGE_SUFFIXES:
+                        images[item.name] = item
+                    elif not item.is_file():  # a link that leads nowhere, perhaps to a folder on a missing disk
+                        self.listing.complete = False
+        except OSError as error:
+            if not (optional and not os.path.lexists(folder)):
+                self._unreadable(error)
+        return images, texts, folders
+
+    def _unreadable(self, error: OSError) -> None:
+        self.listing.complete = False
+        if os.path.lexists(error.filename):
+            self.listing.unreadable[os.fspath(error.filename)] = f"cannot be read: {error.strerror}"
+
+    def _prefix(self, folder: str, has_images: bool) -> str:
+        """The folder's part of a source's name: the same whether the dataset is given by yaml, root or image folder."""
+        parts = os.path.relpath(folder, self.layout.root).split("/")
+        prefix = "".join(f"{part}/" for part in parts if part not in (".", "images"))
+        while has_images and prefix in self.taken:  # there are images both in a/ and in a/images/
+            prefix += "images/"
+        if has_images:
+            self.taken.add(prefix)
+        return prefix
+
+
+def _is_label_name(stem: str) -> bool:
+    return stem.lower().partition(".")[0] not in NOT_LABELS
