@@ -201,7 +201,7 @@ def _doubt(rows: list[tuple[float, ...]]) -> str | None:
         return None
     return (
         f"{columns} columns look like a box with keypoints; settle it with --kpt-shape {shape} "
-        "(KPT_SHAPE, or kpt_shape in data.yaml), or with --label-kind polygon"
+        f"(KPT_SHAPE, or kpt_shape in data.yaml){', or with --label-kind polygon' * (columns % 2)}"
     )
 
 
@@ -236,12 +236,10 @@ def _box_as_ring(line: int, x: float, y: float, width: float, height: float) -> 
 # ---- Move ----
 
 _DALI_BATCH = 256
+_idle_pipelines: dict[int, Any] = {}  # by process id, as a pipeline's threads do not survive a fork
 
 
-@functools.cache
-def _label_pipeline(process_id: int) -> Any:
-    """One for each process, as a pipeline's threads do not survive a fork."""
-
+def _label_pipeline() -> Any:
     @pipeline_def(batch_size=_DALI_BATCH, num_threads=1, device_id=None, prefetch_queue_depth=1)
     def graph() -> Any:
         boxes, mirrored, matrix = (fn.external_source(name=name) for name in ("boxes", "mirrored", "matrix"))
@@ -263,9 +261,9 @@ def _transform(boxes: list[np.ndarray], matrices: np.ndarray, mirrored: np.ndarr
     results = []
     for start in range(0, len(boxes), _DALI_BATCH):
         part = slice(start, start + _DALI_BATCH)
-        (moved,) = _label_pipeline(os.getpid()).run(
-            boxes=boxes[part], mirrored=mirrored[part].astype(np.int32), matrix=weights[part]
-        )
+        pipeline = _idle_pipelines.pop(os.getpid(), None) or _label_pipeline()
+        (moved,) = pipeline.run(boxes=boxes[part], mirrored=mirrored[part].astype(np.int32), matrix=weights[part])
+        _idle_pipelines[os.getpid()] = pipeline  # not after a failure, which leaves it unusable
         results.append(np.concatenate([moved.at(index) for index in range(len(moved))], dtype=float))
     return np.concatenate(results).reshape(-1, 3, 2)
 
@@ -292,7 +290,7 @@ def _move_alike(motions: list[Motion], rules: Rules) -> list[Moved]:
 
     # A point travels as a box of no size, so every kind takes the same two operators.
     as_boxes = {
-        key: np.concatenate([part.boxes, part.points[:, [0, 1, 0, 1]]], dtype=np.float32)
+        key: np.concatenate([part.boxes, part.points.take([0, 1, 0, 1], 1)]).astype(np.float32, order="C")
         for key, part in {id(part): part for part in parts}.items()
     }
     moved = _transform([as_boxes[id(part)] for part in parts], matrices, mirrored)

@@ -2,8 +2,9 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from bbox_utils import LabelError, Rules, read_numbers
 from yolo_augment import console
@@ -15,6 +16,7 @@ from yolo_augment.scan import HELD_OUT, Listing, Source, scan
 from yolo_augment.settings import Settings
 from yolo_augment.tasks import MAX_LABEL_BYTES, Context, read_file
 
+Item = TypeVar("Item")
 KIND_SAMPLE = 200  # label files that are read to tell polygons from look-alikes
 
 
@@ -94,7 +96,7 @@ def _rules(settings: Settings, classes: Classes, sources: list[Source], class_co
 def _lengths_vary(sources: list[Source], max_rows: int) -> bool:
     """By a margin, so that a few broken rows among oriented boxes do not turn them all into polygons."""
     lengths: Counter[int] = Counter()
-    for source in sources[:: len(sources) // KIND_SAMPLE + 1]:
+    for source in spread(sources, KIND_SAMPLE):
         lengths.update(len(row) for row in peek_rows(source, max_rows) if len(row) > 6)
         if lengths.total() > 10 * KIND_SAMPLE:
             break
@@ -106,3 +108,9 @@ def peek_rows(source: Source, max_rows: int) -> Collection[tuple[float, ...]]:
     with contextlib.suppress(OSError, LabelError, Rejected):
         return read_numbers(read_file(source.label, MAX_LABEL_BYTES, ""), max_rows).values() if source.label else ()
     return ()
+
+
+def spread(items: Sequence[Item], most: int) -> list[Item]:
+    """A sample at even steps."""
+    count = min(most, len(items))
+    return [items[index * len(items) // count] for index in range(count)]

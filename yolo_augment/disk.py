@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from PIL import Image
 
 from yolo_augment import console
+from yolo_augment.dataset import spread
 from yolo_augment.images import FORMATS
 from yolo_augment.plan import fit
 from yolo_augment.settings import Settings
@@ -21,7 +22,7 @@ BLOCK = 4096  # a label file takes a whole one
 def estimate(tasks: Sequence[Task], settings: Settings) -> list[str]:
     """Notes on the space for the files that are not there yet."""
     pixels = []
-    for task in tasks[:: len(tasks) // SAMPLE + 1]:
+    for task in spread(tasks, SAMPLE):
         with contextlib.suppress(Exception), Image.open(task.source.image, formats=FORMATS) as header:
             if header.width * header.height <= settings.max_megapixels * 1e6:
                 width, height = fit(header.size, settings.max_size)

@@ -80,21 +80,21 @@ def prepare(tasks: Iterable[Task], context: Context, decode: bool) -> Iterator[J
     yield from _finish(group, context)
 
 
-def _finish(group: list[tuple[Task, Loaded, list[Plan]]], context: Context) -> Iterator[Job | Outcome]:
-    with stage("labels"):
-        motions = [
-            Motion(loaded.parsed.labels, plan.label_matrix(), plan.size) for _, loaded, plans in group for plan in plans
-        ]
-        moved = iter(bbox_utils.move(motions, context.rules))
-    for task, loaded, plans in group:
-        copies = [next(moved) for _ in plans]
-        try:
-            with stage("labels"):
-                job = _job(task, loaded, plans, copies, context)
-        except OSError as error:
-            yield failure(task.source, error)
-        else:
-            yield job
+def _finish(group: list[tuple[Task, Loaded, list[Plan]]], context: Context) -> list[Job | Outcome]:
+    """If the group fails, its sources are tried singly, so that only the one at fault is rejected."""
+    try:
+        with stage("labels"):
+            motions = [
+                Motion(loaded.parsed.labels, plan.label_matrix(), plan.size)
+                for _, loaded, plans in group
+                for plan in plans
+            ]
+            moved = iter(bbox_utils.move(motions, context.rules))
+            return [_job(task, loaded, plans, [next(moved) for _ in plans], context) for task, loaded, plans in group]
+    except Exception as error:
+        if len(group) == 1:
+            return [failure(group[0][0].source, error)]
+        return [result for member in group for result in _finish([member], context)]
 
 
 def _job(task: Task, loaded: Loaded, plans: list[Plan], copies: list[Moved], context: Context) -> Job:

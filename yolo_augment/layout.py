@@ -40,6 +40,13 @@ def side_named(folder_name: str) -> str:
 
 
 def find_layout(settings: Settings) -> Layout:
+    try:
+        return _find_layout(settings)
+    except OSError as error:
+        raise CannotRun(f"cannot read {error.filename}: {error.strerror}") from None
+
+
+def _find_layout(settings: Settings) -> Layout:
     if settings.images and settings.labels:
         for name, folder in (("IMAGES", settings.images), ("LABELS", settings.labels)):
             if not os.path.isdir(folder):
@@ -92,3 +99,10 @@ def refuse_overlap(layout: Layout, output: str) -> None:
                 raise CannotRun(f"OUTPUT {output} overlaps the source folder {folder}; choose one outside it")
     if Path(output).resolve() in (Path(layout.root).resolve(), layout.yaml and layout.yaml.parent.resolve()):
         raise CannotRun(f"OUTPUT {output} is the source; choose another folder")
+
+
+def refuse_inside(layout: Layout, output: str, picture: Path) -> None:
+    """A picture written among a dataset's images would join them, or replace one."""
+    for folder in (*(entry.folder for entry in layout.entries), f"{output}/images"):
+        if picture.resolve().is_relative_to(Path(folder).resolve()):
+            raise CannotRun(f"{picture} would lie among the images in {folder}; choose another place with --out")

@@ -7,7 +7,6 @@ from dataclasses import replace
 from yolo_augment import balance, console, disk, manifest, stop, timing, upkeep
 from yolo_augment.dataset import Dataset, read_dataset
 from yolo_augment.engine import Engine
-from yolo_augment.errors import CannotRun
 from yolo_augment.journal import DONE, Journal
 from yolo_augment.layout import Layout, find_layout, refuse_overlap
 from yolo_augment.outputs import sweep
@@ -21,11 +20,8 @@ REJECTIONS_SHOWN = 20  # in one pass; the file has them all
 
 
 def locate_source(settings: Settings) -> Layout:
-    try:
-        layout = find_layout(settings)
-        refuse_overlap(layout, settings.output)
-    except OSError as error:
-        raise CannotRun(f"cannot read {error.filename}: {error.strerror}") from None
+    layout = find_layout(settings)
+    refuse_overlap(layout, settings.output)
     return layout
 
 
@@ -72,7 +68,7 @@ class Passes:
         try:
             self._make(dataset, scheduler, work, summary)
         finally:
-            causes = [f"{path}: {cause}" for path, cause in dataset.listing.unreadable.items()]
+            causes = list(dataset.listing.unreadable)
             self._say(f"Rejected {cause}" for cause in causes[:REJECTIONS_SHOWN])
             causes += [record.cause for record in journal.records.values() if record.cause and record.name in live]
             summary.rejected = len(causes)

@@ -41,7 +41,7 @@ class Source(NamedTuple):
 class Listing:
     sources: dict[str, Source] = field(default_factory=dict)
     orphans: list[str] = field(default_factory=list)  # label files with no image
-    unreadable: dict[str, str] = field(default_factory=dict)  # path: cause
+    unreadable: list[str] = field(default_factory=list)  # each a path and a cause
     on_two_sides: list[str] = field(default_factory=list)
     complete: bool = True  # False: some of the source may be missing, so absence proves nothing
 
@@ -80,9 +80,7 @@ class _Scanner:
             orphans = labels.keys() - {name.rpartition(".")[0] for name in images}
             self.listing.orphans += sorted(labels[stem].path for stem in orphans if _is_label_name(stem))
         for missing in sorted((entry.files or set()) - images.keys()):
-            self.listing.unreadable[f"{entry.folder}/{missing}"] = (
-                f"listed for {entry.side}, but there is no such image"
-            )
+            self.listing.unreadable.append(f"{entry.folder}/{missing}: listed for {entry.side}, but no such image")
             self.listing.complete = False
         sides = set(map(side_named, prefix.split("/")))
         side = entry.side or next((side for side in HELD_OUT if side in sides), "")
@@ -151,7 +149,7 @@ class _Scanner:
     def _unreadable(self, error: OSError) -> None:
         self.listing.complete = False
         if os.path.lexists(error.filename):
-            self.listing.unreadable[os.fspath(error.filename)] = f"cannot be read: {error.strerror}"
+            self.listing.unreadable.append(f"{os.fspath(error.filename)}: cannot be read: {error.strerror}")
 
     def _prefix(self, folder: str, has_images: bool) -> str:
         """The folder's part of a source's name: the same whether the dataset is given by yaml, root or image folder."""
