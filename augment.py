@@ -55,8 +55,8 @@ def render_copy(image: Any, photo_size: Any, branch: str, gpu: bool) -> Any:
         image = fn.coord_transform(image, MT=colour, dtype=types.UINT8)
     if needs[1]:  # fog, shadows
         small = field.gpu() if gpu else field
-        gain = fn.resize(small[:, :, 0:1], size=photo_size, antialias=False)
-        offset = fn.resize(small[:, :, 1:2], size=photo_size, antialias=False)
+        gain = fn.resize(small[0], size=photo_size, antialias=False)
+        offset = fn.resize(small[1], size=photo_size, antialias=False)
         image = fn.cast(image * gain + offset, dtype=types.UINT8)
     if needs[2]:  # flips, turns, scale, rotation, shear, shift
         image = warp(image, matrix, size)
@@ -72,7 +72,7 @@ def warp(image: Any, matrix: Any, size: Any) -> Any:
 
 
 def inputs(prefix: str, *names: str) -> list[Any]:
-    return [fn.external_source(name=f"{prefix}_{name}", layout="HWC" if name == "field" else None) for name in names]
+    return [fn.external_source(name=f"{prefix}_{name}", layout="FHWC" if name == "field" else None) for name in names]
 
 
 # ---- The polling loop ----

@@ -123,7 +123,8 @@ def read_batch(tasks: list[Task], context: Context) -> list[Sound | Outcome]:
     for source in (task.source for task in tasks):
         stop.check()
         try:
-            loaded = load(source, context, decode=False)
+            loaded = load(source, context)
+            loaded.photo.checked()
         except Exception as error:
             results.append(failure(source, error))
             continue

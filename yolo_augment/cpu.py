@@ -17,7 +17,7 @@ NEUTRAL = 128  # Cb and Cr of grey
 
 
 def upright_rgb(photo: Photo) -> np.ndarray:
-    return _warp(photo.pixels(), photo.upright.matrix, photo.size, fill=0) if photo.upright.moves else photo.pixels()
+    return _warp(photo.pixels(), photo.upright.matrix, photo.size, fill=0)
 
 
 def to_planes(photo: Photo, size: Size) -> Planes:
@@ -42,7 +42,7 @@ def render(planes: Planes, plan: Plan) -> Planes:
         cos, sin = plan.chroma.real, plan.chroma.imag
         cb, cr = (cv2.addWeighted(cb, a, cr, b, NEUTRAL * (1 - a - b)) for a, b in ((cos, -sin), (sin, cos)))
     if plan.field is not None:
-        gain, offset = cv2.split(plan.field)
+        gain, offset = plan.field
         (luma,) = _shade([luma], gain, offset)
         cb, cr = _shade([cb, cr], gain, NEUTRAL * (1 - gain))
     if plan.moves:
@@ -72,9 +72,13 @@ def _shrink(plane: np.ndarray, size: Size) -> np.ndarray:
 
 def _shade(planes: list[np.ndarray], gain: np.ndarray, offset: np.ndarray) -> list[np.ndarray]:
     size = planes[0].shape[::-1]
-    gain, offset = (cv2.resize(cv2.convertScaleAbs(small), size) for small in (gain * 255, offset))
-    shaded = [cv2.multiply(plane, gain, scale=1 / 255) for plane in planes]
-    return [cv2.add(plane, offset, dst=plane) for plane in shaded]
+    gain, offset = cv2.convertScaleAbs(gain, alpha=255), cv2.convertScaleAbs(offset)
+    gain = cv2.resize(gain, size)
+    planes = [cv2.multiply(plane, gain, scale=1 / 255) for plane in planes]
+    if cv2.hasNonZero(offset):
+        offset = cv2.resize(offset, size, dst=gain)
+        planes = [cv2.add(plane, offset, dst=plane) for plane in planes]
+    return planes
 
 
 def _warp(image: np.ndarray, matrix: tuple[float, ...], size: Size, fill: int) -> np.ndarray:

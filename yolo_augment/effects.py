@@ -76,12 +76,12 @@ def grey(plan: Plan, rng: Random) -> None:
 
 @effect(strength=(0, 1))
 def fog(plan: Plan, rng: Random, strength: Range) -> None:
-    rows, columns = plan.field_shape
-    clouds = np.zeros((rows, columns), np.float32)
+    clouds = np.zeros((24, 24), np.float32)
     for cells in (3, 6, 12):  # broad banks, with ever fainter wisps on top
         grid = np.frombuffer(rng.randbytes(cells * cells), np.uint8).reshape(cells, cells) / np.float32(cells)
-        clouds += cv2.resize(grid, (columns, rows), interpolation=cv2.INTER_CUBIC)
+        clouds += cv2.resize(grid, clouds.shape, interpolation=cv2.INTER_CUBIC)
     opacity = np.minimum(cv2.normalize(clouds, None, 0.4, 1.6, cv2.NORM_MINMAX) * rng.uniform(*strength), 1)
+    opacity = cv2.resize(opacity, plan.field_shape[::-1])
     plan.shade(1 - opacity, HAZE_LEVEL * opacity)
 
 

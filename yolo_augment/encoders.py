@@ -26,7 +26,7 @@ class NvEncoder:
         backends = (kinds.HW_GPU_ONLY, kinds.GPU_ONLY, kinds.HYBRID_CPU_GPU) if gpu else (kinds.CPU_ONLY,)
         self._encoder = codec.Encoder(
             device_id=0 if gpu else codec.NVIMGCODEC_DEVICE_CPU_ONLY,
-            max_num_cpu_threads=threads,
+            max_num_cpu_threads=max(1, threads - 1),  # it warns when given every core
             backends=[codec.Backend(kind) for kind in backends],
         )
         self._params = codec.EncodeParams(

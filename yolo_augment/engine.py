@@ -94,15 +94,17 @@ def _surviving_crashes(run: Callable[[list[Task]], list[Any]], batch: list[Task]
 def augment_with_opencv(tasks: list[Task], context: Context) -> list[Outcome]:
     outcomes = []
     with contextlib.suppress(stop.Stopped):
-        for job in prepare(tasks, context, decode=True):
+        for job in prepare(tasks, context):
             outcomes.append(finish_with_opencv(job, context) if isinstance(job, Job) else job)
     return outcomes
 
 
 def finish_with_opencv(job: Job, context: Context) -> Outcome:
     with job.catching_failure():
+        with stage("read"):
+            photo = job.photo.decoded() if job.plans else job.photo.checked()
         job.write_original()
-        for number, image in opencv_copies(job.photo, job.plans, context.settings.jpeg_quality):
+        for number, image in opencv_copies(photo, job.plans, context.settings.jpeg_quality):
             job.write(number, image)
     return job.outcome
 

@@ -8,6 +8,7 @@ from yolo_augment.jobs import Job, prepare
 from yolo_augment.renderer import GRAPHS, GraphRenderer, Order
 from yolo_augment.settings import Settings
 from yolo_augment.tasks import Context, Outcome, Task
+from yolo_augment.timing import stage
 
 MAX_READERS = 12
 HANDOVER_BYTES = 100e6  # the most that a reader sends at once
@@ -47,18 +48,19 @@ def read_for_dali(tasks: list[Task], context: Context) -> list[Job | Outcome]:
     """In a worker: all that needs no graph. Stops early where the photos are large."""
     prepared: list[Job | Outcome] = []
     held = 0
-    for job in prepare(tasks, context, decode=False):
+    for job in prepare(tasks, context):
         if isinstance(job, Outcome):
             prepared.append(job)
             continue
         with job.catching_failure():
+            with stage("read"):
+                job.photo = job.photo.for_dali() if job.plans else job.photo.checked()
             job.write_original()
-            job.photo = job.photo.for_dali() if job.plans else job.photo
         if job.outcome.cause or not job.plans:
             prepared.append(job.outcome)
             continue
         prepared.append(job)
-        held += len(job.photo.encoded or b"")
+        held += len(job.photo.encoded)
         if held > HANDOVER_BYTES:
             break
     return prepared

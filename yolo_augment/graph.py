@@ -21,7 +21,7 @@ _COLOUR_BASIS[:3, :, :3] = _TO_RGB @ np.array([np.diag([1, 0, 0]), np.diag([0, 1
 _COLOUR_BASIS[3, :, 3] = 1
 _UNUSED_BRANCH = Plan((0, 0), (1, 1))  # every branch needs a sample, so an idle one renders a single pixel
 _NO_FIELD, _NO_KERNEL, _NO_NOISE = (
-    np.zeros((1, 1, 2), np.float32),
+    np.zeros((2, 1, 1, 1), np.float32),
     np.ones((1, 1), np.float32),
     np.zeros((1, 1, 1), np.int8),
 )
@@ -71,7 +71,7 @@ def feed(rows: Sequence[Row], branches: int) -> dict[str, Any]:
     uprights = [row.photo.upright for row in rows]
     sizes = [row.plans[0].source_size for row in rows]
     batch: dict[str, Any] = {
-        "encoded": [np.frombuffer(row.photo.encoded or b"", np.uint8) for row in rows],
+        "encoded": [np.frombuffer(row.photo.encoded, np.uint8) for row in rows],
         "photo_needs": np.array([(upright.moves, upright.size != size) for upright, size in zip(uprights, sizes)]),
         "photo_matrix": np.array([upright.matrix for upright in uprights], np.float32).reshape(-1, 2, 3),
         "photo_upright_size": np.array([upright.size[::-1] for upright in uprights], np.float32),
@@ -86,7 +86,7 @@ def feed(rows: Sequence[Row], branches: int) -> dict[str, Any]:
             [(p.recolours, p.field is not None, p.moves, p.kernel is not None, bool(p.noise)) for p in plans]
         ),
         "colour": (colours[:, :, None, None] * _COLOUR_BASIS).sum(1),
-        "field": [_NO_FIELD if p.field is None else p.field for p in plans],
+        "field": [_NO_FIELD if p.field is None else p.field[..., None] for p in plans],
         "matrix": np.array([p.matrix for p in plans], np.float32).reshape(-1, 2, 3),
         "size": np.array([p.size[::-1] for p in plans], np.float32),
         "kernel": [_NO_KERNEL if p.kernel is None else p.kernel for p in plans],

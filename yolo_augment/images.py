@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 from yolo_augment import jpeg
 from yolo_augment.errors import Rejected
@@ -34,45 +35,56 @@ cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 @dataclass(slots=True)
 class Photo:
-    """A sound image: its stored pixels, or a plain JPEG of them, and the move that sets them upright."""
+    """An image's stored pixels, or a plain JPEG of them, and the move that sets them upright.
+
+    Damage inside such a JPEG shows only when it is read through: `decoded` and `checked` raise Rejected for it.
+    """
 
     upright: Plan
     rgb: np.ndarray | None = None
-    encoded: bytes | None = None
+    encoded: bytes = b""
 
     @property
     def size(self) -> Size:
         return self.upright.size
 
     def pixels(self) -> np.ndarray:
-        return simplejpeg.decode_jpeg(self.encoded) if self.rgb is None else self.rgb
+        if self.rgb is not None:
+            return self.rgb
+        try:
+            return simplejpeg.decode_jpeg(self.encoded, strict=True)
+        except ValueError:
+            return simplejpeg.decode_jpeg(jpeg.without_quirks(self.encoded))
+
+    def decoded(self) -> "Photo":
+        return Photo(self.upright, self.pixels())
+
+    def checked(self) -> "Photo":
+        """Cheaper than decoding."""
+        if self.encoded and jpeg.complaint(self.encoded):
+            return Photo(self.upright, encoded=jpeg.without_quirks(self.encoded))
+        return self
 
     def for_dali(self) -> "Photo":
         """DALI gets only plain JPEGs as they are. Its decoders differ from a trainer's on the rest, so that is BMP."""
-        return Photo(self.upright, encoded=self.encoded or cv2.imencode(".bmp", self.pixels()[..., ::-1])[1].tobytes())
+        if self.rgb is None:
+            return self.checked()
+        return Photo(self.upright, encoded=cv2.imencode(".bmp", cv2.cvtColor(self.rgb, cv2.COLOR_RGB2BGR))[1].tobytes())
 
 
-def open_photo(data: bytes, max_megapixels: float, decode: bool = True) -> Photo:
-    """Raises Rejected with the cause. Without `decode`, a plain JPEG is checked but left encoded."""
+def open_photo(data: bytes, max_megapixels: float) -> Photo:
+    """Raises Rejected with the cause."""
     header = _read_header(data, max_megapixels)
-    if header.format not in ("JPEG", "MPO"):
+    if not isinstance(header, JpegImageFile):
         return _decode_with_opencv(data, header)
-    orientation = _orientation(header)
-    upright = Plan(header.size, header.size)
+    if header.mode == "CMYK":
+        return _decode_with_opencv(jpeg.without_quirks(data), header)
+    upright, orientation = Plan(header.size, header.size), _orientation(header)
     if orientation in UPRIGHT:
         upright.transform(*UPRIGHT[orientation], size=header.size[::-1] if orientation > 4 else None)
-    try:
-        plain = simplejpeg.decode_jpeg_header(data, strict=False)[2] in ("YCbCr", "Gray")
-    except (ValueError, KeyError):
-        plain = False
-    if not plain:
-        return _decode_with_opencv(jpeg.without_quirks(data), header)
-    if not decode:
-        return Photo(upright, encoded=jpeg.without_quirks(data) if jpeg.complaint(data) else data)
-    try:
-        return Photo(upright, rgb=simplejpeg.decode_jpeg(data))
-    except ValueError:
-        return Photo(upright, rgb=simplejpeg.decode_jpeg(jpeg.without_quirks(data)))
+    photo = Photo(upright, encoded=data)
+    stored_as_rgb = header.info.get("adobe_transform") == 0 or header.layer[0][0] == ord("R")
+    return photo.decoded() if stored_as_rgb else photo
 
 
 def _read_header(data: bytes, max_megapixels: float) -> Image.Image:

@@ -55,7 +55,7 @@ class Job:
             self.outcome.cause, self.outcome.lasting = failed.cause, failed.lasting
 
 
-def prepare(tasks: Iterable[Task], context: Context, decode: bool) -> Iterator[Job | Outcome]:
+def prepare(tasks: Iterable[Task], context: Context) -> Iterator[Job | Outcome]:
     """A job for each task, or the outcome of one that is rejected. Few photos are in memory at a time."""
     settings = context.settings
     group: list[tuple[Task, Loaded, list[Plan]]] = []
@@ -64,7 +64,7 @@ def prepare(tasks: Iterable[Task], context: Context, decode: bool) -> Iterator[J
         stop.check()
         try:
             with stage("read"):
-                loaded = load(task.source, context, decode and task.copies > 0)
+                loaded = load(task.source, context)
             with stage("plan"):
                 size, name = loaded.photo.size, task.source.name
                 plans = draw_plans(settings.recipe, settings.seed, name, size, settings.max_size, task.copies)

@@ -39,7 +39,7 @@ class Plan:
     luma_gain: float = 1.0
     luma_offset: float = 0.0
     chroma: complex = 1  # multiplies Cb + i Cr
-    field: np.ndarray | None = None  # (rows, columns, 2): gain and offset, stretched over the photo
+    field: np.ndarray | None = None  # (2, rows, columns): gain and offset, stretched over the photo
     matrix: tuple[float, ...] = IDENTITY  # 2x3 by rows, photo to copy, in pixels from the top left corner
     kernel: np.ndarray | None = None
     noise: tuple[float, int] | None = None  # standard deviation and seed
@@ -66,11 +66,11 @@ class Plan:
 
     def shade(self, gain: np.ndarray, offset: np.ndarray | float = 0.0) -> None:
         """Make each pixel `pixel * gain + offset`, from maps of `field_shape`. Gains run to 1, offsets to 255."""
-        field = np.empty((*self.field_shape, 2), np.float32)
-        field[..., 0], field[..., 1] = np.clip(gain, 0, 1), np.clip(offset, 0, 255)
+        field = np.empty((2, *self.field_shape), np.float32)
+        field[0], field[1] = np.clip(gain, 0, 1), np.clip(offset, 0, 255)
         if self.field is not None:
-            field[..., 1] += self.field[..., 1] * field[..., 0]
-            field[..., 0] *= self.field[..., 0]
+            field[1] += self.field[1] * field[0]
+            field[0] *= self.field[0]
         self.field = field
 
     def blur(self, kernel: np.ndarray) -> None:
@@ -156,7 +156,7 @@ def _differs(one: Plan, other: Plan) -> bool:
 
 def _mid_grey(plan: Plan) -> np.ndarray | float:
     level = 128 * plan.luma_gain + plan.luma_offset
-    return level if plan.field is None else level * plan.field[..., 0] + plan.field[..., 1]
+    return level if plan.field is None else level * plan.field[0] + plan.field[1]
 
 
 def _differs_subtly(one: Plan, other: Plan) -> bool:

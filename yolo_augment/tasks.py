@@ -47,7 +47,7 @@ class Outcome:
 
 
 class Loaded(NamedTuple):
-    """A source that has passed every check."""
+    """A source that has passed every check but the one that Photo leaves to its user."""
 
     data: bytes
     photo: Photo
@@ -56,12 +56,12 @@ class Loaded(NamedTuple):
     digest: str  # of the image, a slash, of the label
 
 
-def load(source: Source, context: Context, decode: bool = True) -> Loaded:
+def load(source: Source, context: Context) -> Loaded:
     """The one reader behind a run, a preview and a check."""
     settings, at_fault = context.settings, source.image
     try:
         data = read_file(source.image, settings.max_file_mb * 1e6, " (MAX_FILE_MB)")
-        photo = open_photo(data, settings.max_megapixels, decode)
+        photo = open_photo(data, settings.max_megapixels)
         at_fault = source.label or at_fault
         label_data = read_file(source.label, MAX_LABEL_BYTES, "") if source.label else b""
         parsed = bbox_utils.parse(label_data, photo.size, context.rules)
