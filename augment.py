@@ -7,9 +7,9 @@ import contextlib
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from nvidia.dali import fn, pipeline_def, types
+from nvidia.dali.data_node import DataNode as Node
 
 from yolo_augment import cli, console, stop
 from yolo_augment.devices import choose_engine
@@ -24,7 +24,7 @@ from yolo_augment.settings import Settings
 
 
 @pipeline_def(enable_conditionals=True)
-def augmentation_graph(copies: int, gpu: bool, download: bool) -> tuple[Any, ...]:
+def augmentation_graph(copies: int, gpu: bool, download: bool) -> tuple[Node, ...]:
     """One decode for each photo, fanned out into one branch for each copy."""
     photo = fn.decoders.image(
         fn.external_source(name="encoded"),
@@ -34,23 +34,33 @@ def augmentation_graph(copies: int, gpu: bool, download: bool) -> tuple[Any, ...
         hw_decoder_load=0.0,  # or pixels would depend on which decoder a photo's place in the batch gave it
         affine=False,  # several graphs run at once, and would pin their threads to the same cores
     )
-    needs, matrix, upright_size, size = inputs("photo", "needs", "matrix", "upright_size", "size")
-    if needs[0]:
+    prepare, matrix, upright_size, size = inputs("prepare", "upright_matrix", "upright_size", "photo_size")
+    if prepare[0]:
         photo = warp(photo, matrix, upright_size)
-    if needs[1]:
+    if prepare[1]:  # MAX_SIZE
         photo = fn.resize(photo, size=size, antialias=True, interp_type=types.INTERP_LINEAR)
 
+    tables = inputs("needs", "colour", "matrix", "size")  # a row for each branch, as each input costs Python time
     branches = []
     for number in range(copies):
-        image = render_copy(photo, size, f"copy{number}", gpu)
+        maps = inputs(f"field{number}", f"kernel{number}", f"noise{number}")
+        image = render_copy(photo, size, *[table[number] for table in tables], *maps, gpu)
         branches.append(image.cpu() if gpu and download else image)
     return tuple(branches)
 
 
-def render_copy(image: Any, photo_size: Any, branch: str, gpu: bool) -> Any:
-    needs, colour, field, matrix, size, kernel, noise = inputs(
-        branch, "needs", "colour", "field", "matrix", "size", "kernel", "noise"
-    )
+def render_copy(
+    image: Node,
+    photo_size: Node,
+    needs: Node,
+    colour: Node,
+    matrix: Node,
+    size: Node,
+    field: Node,
+    kernel: Node,
+    noise: Node,
+    gpu: bool,
+) -> Node:
     if needs[0]:  # brightness, contrast, hue, saturation, value, grey
         image = fn.coord_transform(image, MT=colour, dtype=types.UINT8)
     if needs[1]:  # fog, shadows
@@ -67,12 +77,12 @@ def render_copy(image: Any, photo_size: Any, branch: str, gpu: bool) -> Any:
     return image
 
 
-def warp(image: Any, matrix: Any, size: Any) -> Any:
+def warp(image: Node, matrix: Node, size: Node) -> Node:
     return fn.warp_affine(image, matrix=matrix, size=size, inverse_map=False, fill_value=0)
 
 
-def inputs(prefix: str, *names: str) -> list[Any]:
-    return [fn.external_source(name=f"{prefix}_{name}", layout="FHWC" if name == "field" else None) for name in names]
+def inputs(*names: str) -> list[Node]:
+    return [fn.external_source(name=name, layout="FHWC" if name.startswith("field") else None) for name in names]
 
 
 # ---- The polling loop ----

@@ -84,6 +84,8 @@ def floor() -> Work:
         pixels, label = cv2.imread(str(image)), (SOURCE / "labels" / f"{image.stem}.txt").read_bytes()
         half = cv2.resize(pixels, [(side + 1) // 2 for side in pixels.shape[1::-1]], interpolation=cv2.INTER_AREA)
         luma, (_, cr, cb) = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY), cv2.split(cv2.cvtColor(half, cv2.COLOR_BGR2YCrCb))
+        if luma.shape[0] % 2 or luma.shape[1] % 2:
+            luma = np.pad(luma, (0, 1))[:-1, :-1]  # TurboJPEG reads up to an even size
         copy_original(image)
         for number in range(1, COPIES + 1):
             jpeg = simplejpeg.encode_jpeg_yuv_planes(luma, cb, cr, 95, fastdct=False)

@@ -24,10 +24,7 @@ def to_planes(photo: Photo, size: Size) -> Planes:
     """The upright photo at this size. Done once, for all its copies."""
     rgb = upright_rgb(photo)
     luma = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-    width, height = photo.size
-    if width % 2 or height % 2:
-        rgb = cv2.copyMakeBorder(rgb, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
-    half = cv2.resize(rgb, _halved(photo.size), interpolation=cv2.INTER_AREA)
+    half = cv2.resize(_padded_to_even(rgb), _halved(photo.size), interpolation=cv2.INTER_AREA)
     _, cr, cb = cv2.split(cv2.cvtColor(half, cv2.COLOR_RGB2YCrCb))
     if size != photo.size:
         return _shrink(luma, size), _shrink(cb, _halved(size)), _shrink(cr, _halved(size))
@@ -58,7 +55,15 @@ def render(planes: Planes, plan: Plan) -> Planes:
 
 
 def encode(planes: Planes, quality: int) -> bytes:
-    return simplejpeg.encode_jpeg_yuv_planes(*planes, quality=quality, fastdct=False)
+    luma, cb, cr = planes
+    height, width = luma.shape
+    luma = _padded_to_even(luma)[:height, :width]  # TurboJPEG reads one row and column past an odd-sized plane
+    return simplejpeg.encode_jpeg_yuv_planes(luma, cb, cr, quality=quality, fastdct=False)
+
+
+def _padded_to_even(image: np.ndarray) -> np.ndarray:
+    below, right = image.shape[0] % 2, image.shape[1] % 2
+    return cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_REPLICATE) if below or right else image
 
 
 def _halved(size: Size) -> Size:

@@ -68,33 +68,26 @@ class Graph:
 
 def feed(rows: Sequence[Row], branches: int) -> dict[str, Any]:
     """The batch for each external source, by name. DALI takes sizes as height, width."""
-    uprights = [row.photo.upright for row in rows]
-    sizes = [row.plans[0].source_size for row in rows]
+    photos = [(row.photo.upright, row.plans[0].source_size) for row in rows]
+    plans = [plan for row in rows for plan in (*row.plans, *[_UNUSED_BRANCH] * (branches - len(row.plans)))]
+    needs = [(p.recolours, p.field is not None, p.moves, p.kernel is not None, bool(p.noise)) for p in plans]
+    colours = np.array([(p.luma_gain, p.chroma.real, p.chroma.imag, p.luma_offset) for p in plans], np.float32)
     batch: dict[str, Any] = {
         "encoded": [np.frombuffer(row.photo.encoded, np.uint8) for row in rows],
-        "photo_needs": np.array([(upright.moves, upright.size != size) for upright, size in zip(uprights, sizes)]),
-        "photo_matrix": np.array([upright.matrix for upright in uprights], np.float32).reshape(-1, 2, 3),
-        "photo_upright_size": np.array([upright.size[::-1] for upright in uprights], np.float32),
-        "photo_size": np.array([size[::-1] for size in sizes], np.float32),
-    }
-    plans = [
-        row.plans[branch] if branch < len(row.plans) else _UNUSED_BRANCH for branch in range(branches) for row in rows
-    ]
-    colours = np.array([(p.luma_gain, p.chroma.real, p.chroma.imag, p.luma_offset) for p in plans], np.float32)
-    columns: dict[str, Any] = {
-        "needs": np.array(
-            [(p.recolours, p.field is not None, p.moves, p.kernel is not None, bool(p.noise)) for p in plans]
-        ),
-        "colour": (colours[:, :, None, None] * _COLOUR_BASIS).sum(1),
-        "field": [_NO_FIELD if p.field is None else p.field[..., None] for p in plans],
-        "matrix": np.array([p.matrix for p in plans], np.float32).reshape(-1, 2, 3),
-        "size": np.array([p.size[::-1] for p in plans], np.float32),
-        "kernel": [_NO_KERNEL if p.kernel is None else p.kernel for p in plans],
-        "noise": [p.noise_plane()[..., None] if p.noise else _NO_NOISE for p in plans],
+        "prepare": np.array([(upright.moves, upright.size != size) for upright, size in photos]),
+        "upright_matrix": np.array([upright.matrix for upright, _ in photos], np.float32).reshape(-1, 2, 3),
+        "upright_size": np.array([upright.size[::-1] for upright, _ in photos], np.float32),
+        "photo_size": np.array([size[::-1] for _, size in photos], np.float32),
+        "needs": np.array(needs).reshape(-1, branches, 5),
+        "colour": (colours[:, :, None, None] * _COLOUR_BASIS).sum(1).reshape(-1, branches, 3, 4),
+        "matrix": np.array([p.matrix for p in plans], np.float32).reshape(-1, branches, 2, 3),
+        "size": np.array([p.size[::-1] for p in plans], np.float32).reshape(-1, branches, 2),
     }
     for branch in range(branches):
-        part = slice(branch * len(rows), (branch + 1) * len(rows))
-        batch |= {f"copy{branch}_{name}": column[part] for name, column in columns.items()}
+        column = plans[branch::branches]
+        batch[f"field{branch}"] = [_NO_FIELD if p.field is None else p.field[..., None] for p in column]
+        batch[f"kernel{branch}"] = [_NO_KERNEL if p.kernel is None else p.kernel for p in column]
+        batch[f"noise{branch}"] = [p.noise_plane()[..., None] if p.noise else _NO_NOISE for p in column]
     return batch
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import multiprocessing
 import os
 import queue
@@ -33,6 +34,8 @@ class Workers:
     def __init__(self, settings: Settings, count: int, fork: bool) -> None:
         self.died = False  # one has, perhaps in the middle of a file
         self._settings = settings
+        keep_freed_memory()
+        gc.freeze()  # or the collector would walk, and so copy, all that the workers inherit
         self._idle: queue.LifoQueue[_Worker | None] = queue.LifoQueue()
         self._starting = threading.Lock()
         for _ in range(count):

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmark gpu-check
+
+$(BIN)/.installed: requirements.txt requirements-dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements-dev.txt
+	touch $@
+
+$(BIN)/.peers: $(BIN)/.installed benchmarks/requirements.txt
+	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
+	touch $@
+
+demo: $(BIN)/.installed
+	$(BIN)/python -m yolo_augment.samples demo/data
+	$(BIN)/python augment.py --source demo/data --output demo/data-processed --once
+	$(BIN)/python augment.py preview --source demo/data --out demo/preview.jpg
+	@echo "The dataset is in demo/data-processed. Open demo/preview.jpg to see it."
+
+test: $(BIN)/.installed
+	$(BIN)/python -m pytest -q
+
+lint: $(BIN)/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: $(BIN)/.peers
+	$(BIN)/python -m benchmarks.compare
+
+# Installs nothing, so that it needs no network: it uses .venv if there is one, and else $(PYTHON).
+gpu-check:
+	$(or $(wildcard $(BIN)/python),$(PYTHON)) -m benchmarks.gpu_check

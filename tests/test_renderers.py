@@ -1,0 +1,171 @@
+"""Pixels against labels, and the two renderers against each other."""
+
+import re
+
+import cv2
+import numpy as np
+import pytest
+from helpers import as_trainer_reads, default_settings, encode, picture, rows
+from nvidia.dali import backend
+
+from augment import augmentation_graph
+from yolo_augment import cpu
+from yolo_augment.effects import EFFECTS
+from yolo_augment.encoders import encode_on_cpu
+from yolo_augment.engine import opencv_copies
+from yolo_augment.graph import Graph, Row
+from yolo_augment.images import open_photo
+from yolo_augment.plan import draw_plans
+
+GEOMETRY = """
+RECIPE = {name: RECIPE[name] for name in ("horizontal_flip", "affine", "motion_blur")}
+"""
+MORE_GEOMETRY = """
+RECIPE |= {name: {"p": 0.5} for name in ("vertical_flip", "quarter_turn", "shear", "gaussian_blur", "grey", "noise")}
+MAX_SIZE = 400
+"""
+SIZES = [(480, 270), (271, 481)]
+FINE = 4  # markers are drawn, and found, at this many times the resolution
+
+
+def draw(size, outlines):
+    canvas = np.zeros((size[1] * FINE, size[0] * FINE), np.uint8)
+    for outline in outlines:
+        cv2.fillPoly(canvas, [np.rint((outline * canvas.shape[::-1] - 0.5) * 16).astype(np.int32)], 255, shift=4)
+    return canvas
+
+
+def marker_photo(size, outlines):
+    return encode(cv2.resize(draw(size, outlines), size, interpolation=cv2.INTER_AREA), quality=98)
+
+
+def squircle(x, y, width, height):
+    rays = np.exp(1j * np.linspace(0, 2 * np.pi, 400)).view(float).reshape(-1, 2)
+    return rays / np.linalg.norm(rays, 4, axis=1, keepdims=True) * [width / 2, height / 2] + [x, y]
+
+
+def copies(project):
+    """Each written copy's bright pixels, its size, and its rows."""
+    found = sorted(project.output.glob("images/*_*.jpg"))
+    assert found
+    for path in found:
+        image = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+        bright = cv2.resize(image, None, fx=FINE, fy=FINE) > 127
+        yield bright, np.array(image.shape[::-1]), rows(project.output / f"labels/{path.stem}.txt")
+
+
+@pytest.mark.parametrize("more", ["", MORE_GEOMETRY], ids=["default", "extra effects"])
+def test_markers_lie_within_a_pixel_of_their_boxes(project, device, more):
+    rng = np.random.default_rng(0)
+    for index in range(16):
+        box = (*rng.uniform(0.15, 0.85, 2), *rng.uniform(0.1, 0.28, 2))
+        project.add(f"m{index}.jpg", "0 {} {} {} {}".format(*box), marker_photo(SIZES[index % 2], [squircle(*box)]))
+    project.configure(GEOMETRY + more)
+    project.run("--device", device, "-n", 12)
+    whole = cut = 0
+    for bright, size, labels in copies(project):
+        assert labels or bright.mean() < 0.012
+        for _, *box in labels:
+            left, top, width, height = np.array(cv2.boundingRect(bright.astype(np.uint8))) / FINE
+            centre, half = np.array(box[:2]) * size, np.array(box[2:]) * size / 2
+            error = np.abs([*(centre - half - (left, top)), *(centre + half - (left + width, top + height))]).max()
+            at_edge = min(*(centre - half), *(size - centre - half)) < 2
+            assert error <= (4 if at_edge else 1)  # a cut at a shallow angle ends in a tip thinner than a pixel
+            whole, cut = whole + (not at_edge), cut + at_edge
+    assert whole > 100 and cut > 10
+
+
+@pytest.mark.parametrize(("kind", "least"), [("polygon", 0.95), ("obb", 0.85)])
+def test_outlines_cover_their_markers(project, device, kind, least):
+    star = (np.exp(2j * np.pi * np.arange(10) / 10) * np.tile([0.33, 0.2], 5)).view(float).reshape(-1, 2)
+    for index, size in enumerate(SIZES * 2):
+        rectangle = cv2.boxPoints((np.array(size) / 2, (150, 50), 40 * index + 10)) / size
+        outline = rectangle if kind == "obb" else star + np.array([0.35 + 0.1 * index, 0.5])
+        project.add(f"m{index}.jpg", "0 " + " ".join(map(str, outline.ravel())), marker_photo(size, [outline]))
+    project.configure(GEOMETRY)
+    project.run("--device", device, "-n", 20, "--label-kind", kind)
+    for bright, size, (label,) in copies(project):
+        drawn = draw(size, [np.reshape(label[1:], (-1, 2))]) > 0
+        assert (drawn & bright).sum() / (drawn | bright).sum() >= least
+
+
+def test_keypoints_land_within_a_pixel(project, device):
+    points = [(0.3, 0.4), (0.7, 0.4), (0.95, 0.9)]
+    label = "0 0.5 0.5 0.9 0.9 " + " ".join(f"{x} {y} 2" for x, y in points)
+    for index, size in enumerate(SIZES):
+        dots = [squircle(*point, *np.divide(10, size)) for point in points]
+        project.add(f"m{index}.jpg", label, marker_photo(size, dots))
+    project.configure(GEOMETRY + "KPT_SHAPE = (3, 3)\nFLIP_IDX = [1, 0, 2]")
+    project.run("--device", device, "-n", 40)
+    invisible = 0
+    for bright, size, (row,) in copies(project):
+        dots = (cv2.connectedComponentsWithStats(bright.astype(np.uint8))[3][1:] + 0.5) / FINE
+        keypoints = np.reshape(row[5:], (3, 3))
+        assert keypoints[0, 0] < keypoints[1, 0]  # the left one is still on the left after a flip
+        for *point, seen in keypoints:
+            invisible += not seen
+            if seen and min(*(point * size), *(size - point * size)) > 8:
+                assert np.hypot(*(dots - point * size).T).min() <= 1
+    assert invisible
+
+
+@pytest.mark.parametrize("gpu", [False, pytest.param(True, marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("name", [*EFFECTS, "default", "all", "max_size"])
+def test_the_graph_agrees_with_opencv(name, gpu):
+    recipe = [
+        step._replace(p=1)
+        for step in default_settings().recipe
+        if name in (step.name, "all") or (name == "default" and step.p)
+    ]
+    graph = Graph(augmentation_graph, 1, gpu, True, 2)
+    for seed, size in enumerate([(640, 360), (361, 641)] * 2):
+        photo = open_photo(encode(picture(size, seed), quality=92), 10)
+        plans = draw_plans(recipe, seed, "a", size, 300 if name == "max_size" else None, 1)
+        ((_, ours),) = opencv_copies(photo, dict(enumerate(plans)), 95)
+        theirs = encode_on_cpu(*graph.render([Row(photo, plans)]), 95)
+        assert cv2.PSNR(as_trainer_reads(ours), as_trainer_reads(theirs)) >= 38
+
+
+def test_max_size_antialiases():
+    stripes = np.tile(np.array([0, 255, 0], np.uint8)[None, :, None], (300, 300, 3))
+    luma, _, _ = cpu.to_planes(open_photo(encode(stripes, "PNG"), 10), (200, 67))
+    assert np.ptp(luma[:, 2:-2]) < 12
+
+
+def test_the_fill_stays_black_whatever_else_fires():
+    recipe = [step._replace(p=1) for step in default_settings().recipe if step.p]
+    recipe = [
+        step._replace(ranges={**step.ranges, "scale": (0.3, 0.3)}) if step.name == "affine" else step for step in recipe
+    ]
+    photo = open_photo(encode(picture((320, 200))), 10)
+    for _, image in opencv_copies(photo, dict(enumerate(draw_plans(recipe, 0, "a", photo.size, None, 5))), 95):
+        assert as_trainer_reads(image)[:16, :16].max() == 0
+
+
+def test_labels_are_the_same_on_every_device_and_bytes_with_any_threads(project, device):
+    for index in range(12):
+        project.add(
+            f"{index}.jpg", "0 0.2 0.3 0.3 0.3\n1 0.8 0.8 0.3 0.2", project.photo((90 + 7 * index, 70 + index // 2))
+        )
+    project.run("--output", "reference")
+    for workers in (1, 5):
+        project.run("--device", device, "--encoder", "cpu", "--workers", workers, "--output", workers)
+    assert project.files(project.folder / "1") == project.files(project.folder / "5")
+    assert project.files(project.folder / "1/labels") == project.files(project.folder / "reference/labels")
+
+
+@pytest.mark.parametrize("download", [False, True])
+def test_every_operator_of_the_gpu_graph_has_a_gpu_implementation(download):
+    pipeline = augmentation_graph(7, True, download, batch_size=4, num_threads=1, device_id=None)
+    assert pipeline.serialize()
+    registered = {
+        "cpu": backend.RegisteredCPUOps(),
+        "gpu": backend.RegisteredGPUOps(),
+        "mixed": backend.RegisteredMixedOps(),
+    }
+    operators = [(getattr(op._op, "schema_name", "ExternalSource"), op._op.device) for op in pipeline._ops]
+    for name, where in operators:
+        assert name in registered[where], (name, where)
+    assert [where for name, where in operators if re.search("decoders", name)] == ["mixed"]
+    on_pixels = {"CoordTransform", "Resize", "WarpAffine", "Filter", "Cast"}
+    assert {(name, where) for name, where in operators if name in on_pixels} == {(name, "gpu") for name in on_pixels}
