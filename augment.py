@@ -43,24 +43,14 @@ def augmentation_graph(copies: int, gpu: bool, download: bool) -> tuple[Node, ..
     tables = inputs("needs", "colour", "matrix", "size")  # a row for each branch, as each input costs Python time
     branches = []
     for number in range(copies):
-        maps = inputs(f"field{number}", f"kernel{number}", f"noise{number}")
-        image = render_copy(photo, size, *[table[number] for table in tables], *maps, gpu)
+        plan = [table[number] for table in tables] + inputs(f"field{number}", f"kernel{number}", f"noise{number}")
+        image = render_copy(photo, size, plan, gpu)
         branches.append(image.cpu() if gpu and download else image)
     return tuple(branches)
 
 
-def render_copy(
-    image: Node,
-    photo_size: Node,
-    needs: Node,
-    colour: Node,
-    matrix: Node,
-    size: Node,
-    field: Node,
-    kernel: Node,
-    noise: Node,
-    gpu: bool,
-) -> Node:
+def render_copy(image: Node, photo_size: Node, plan: Sequence[Node], gpu: bool) -> Node:
+    needs, colour, matrix, size, field, kernel, noise = plan
     if needs[0]:  # brightness, contrast, hue, saturation, value, grey
         image = fn.coord_transform(image, MT=colour, dtype=types.UINT8)
     if needs[1]:  # fog, shadows

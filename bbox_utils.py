@@ -98,7 +98,7 @@ def parse(data: bytes, size: tuple[int, int], rules: Rules) -> Parsed:
     rows, line_numbers = list(unique), np.array(list(unique.values()), int)
     labels = _arrange(rows, line_numbers, _kind_of(unique, rules), rules)
 
-    def refuse(bad: np.ndarray, cause: str) -> None:
+    def refuse(bad: np.ndarray | np.bool, cause: str) -> None:
         if bad.any():
             raise LabelError(f"line {line_numbers[bad.argmax()]}: {cause}")
 
@@ -218,7 +218,7 @@ def _arrange(rows: list[tuple[float, ...]], line_numbers: np.ndarray, kind: str,
     table = np.array(rows).reshape(len(rows), 5 + count * depth)
     centres, halves = table[:, 1:3], table[:, 3:5] / 2
     keypoints = table[:, 5:].reshape(len(rows), count, depth)
-    visibility = keypoints[..., 2] if depth == 3 else (keypoints > 0).any(2) * 2.0
+    visibility = keypoints[..., 2] if depth == 3 else np.where((keypoints > 0).any(2), 2.0, 0.0)
     boxes = np.concatenate([centres - halves, centres + halves], 1)
     return Labels(
         kind, classes, boxes, keypoints[..., :2].reshape(-1, 2), np.arange(len(rows)).repeat(count), visibility

@@ -53,7 +53,7 @@ def measure(command: Command, limit: float | None = None) -> Timing:
     def watch() -> None:
         nonlocal peak
         while not ended.wait(0.25):
-            peak = max(peak, _megabytes(process.pid))
+            peak = max(peak, megabytes(process.pid))
             if limit and time.perf_counter() - start > limit:
                 process.kill()
 
@@ -67,11 +67,11 @@ def measure(command: Command, limit: float | None = None) -> Timing:
     return Timing(seconds, peak, not timed_out)
 
 
-def _megabytes(pid: int) -> float:
+def megabytes(pid: int) -> float:
     with contextlib.suppress(OSError, IndexError):  # it has just ended
         own = int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("\nPss:")[1].split()[0]) / 1000
         children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children"))
-        return own + sum(_megabytes(int(child)) for child in children.split())
+        return own + sum(megabytes(int(child)) for child in children.split())
     return 0
 
 

@@ -8,7 +8,7 @@ It imports nothing from the tool, and each peer only what it needs, so that no p
 import multiprocessing
 import shutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -149,7 +149,8 @@ def plain_dali(images: list[Path], gpu: bool) -> None:
         length = rng.choice([3, 5]) if rng.random() < 0.2 else 1
         return np.fromfile(image, np.uint8), corners, shadow, np.eye(length, dtype=np.float32) / np.float32(length)
 
-    rng, pipeline, pending = np.random.default_rng(), graph(), iter(())
+    rng, pipeline = np.random.default_rng(), graph()
+    pending: Iterable[None] = ()
     copies = [(image, number) for image in images for number in range(1, COPIES + 1)]
     with ThreadPoolExecutor(WORKERS) as pool:
         for start in range(0, len(copies), 32):

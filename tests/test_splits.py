@@ -111,9 +111,10 @@ def test_balance_favours_rare_classes_up_to_a_cap_and_arrivals_remake_nothing(pr
     project.add("rare0.jpg", "2" + BOX[1:])
     project.add("empty0.jpg", "")
     project.put("classes.txt", "car\nbus\ntram")
+    project.configure("BALANCE_CAP = 3")
     text = project.run("--balance", "-n", 3)
     made = Counter(re.match(r"\D+\d+", name)[0] for name in project.images())
-    assert [made[f"{kind}0"] for kind in ("common", "fewer", "rare", "empty")] == [4, 8, 16, 4]
+    assert [made[f"{kind}0"] for kind in ("common", "fewer", "rare", "empty")] == [4, 5, 12, 4]
     written = Counter(row[0] for path in project.output.glob("labels/*.txt") for row in rows(path))
     for number, (name, before) in enumerate([("car", 36), ("bus", 9), ("tram", 1)]):
         assert re.search(rf"^{name} +{before} +\S+% +{written[number]} ", text, re.M)

@@ -6,11 +6,12 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
-from helpers import BOX, wait_until
+from helpers import BOX, ROOT, wait_until
 
 FAST_POLLS = "POLL_SECONDS = 0.01\n"
 
@@ -196,3 +197,9 @@ def test_200_polls_leave_memory_and_open_files_flat(project, device):
     for pid, (memory, files) in usage[50].items():
         assert usage[200][pid][0] < memory + 25e6 and usage[200][pid][1] <= files + 2
     assert len(project.images()) == 2 * 202 and "201 rejected" in project.log
+
+
+def test_the_work_goes_on_when_nobody_reads_the_log(project):
+    project.add("a.jpg")
+    subprocess.run(f"'{sys.executable}' '{ROOT}/augment.py' --once --device cpu | true", shell=True, cwd=project.folder)
+    assert len(project.images()) == 8

@@ -10,18 +10,16 @@ from yolo_augment.settings import MAX_COPIES
 
 
 def repeat_factors(
-    new: Mapping[str, Collection[int]], known: Iterable[Collection[int]], cap: float
+    new: Mapping[str, Collection[float]], known: Iterable[Collection[float]], cap: float
 ) -> dict[str, float]:
     """For each new photo, from the classes that it holds and those of all the training photos.
 
-    A class's factor is the square root of how much rarer it is than the commonest; a photo takes its largest.
+    A class's factor is the square root of how much rarer it is than the average class; a photo takes its largest.
     """
     photos_with = Counter(number for classes in (*known, *new.values()) for number in classes)
-    commonest = max(photos_with.values(), default=1)
-    rarest = {
-        name: min((photos_with[number] for number in classes), default=commonest) for name, classes in new.items()
-    }
-    return {name: min(cap, math.sqrt(commonest / photos)) for name, photos in rarest.items()}
+    average = photos_with.total() / max(len(photos_with), 1)
+    factors = {number: math.sqrt(average / photos) for number, photos in photos_with.items()}
+    return {name: min(cap, max([1, *(factors[number] for number in classes)])) for name, classes in new.items()}
 
 
 def copies_for(copies: int, repeat: float) -> int:

@@ -1,5 +1,6 @@
 """Lines for the user. File names in them stay text, whatever they hold."""
 
+import os
 import sys
 from collections.abc import Sequence
 from typing import TextIO
@@ -15,8 +16,12 @@ def printable(text: str) -> str:
 
 def say(line: str, stream: TextIO | None = None) -> None:
     stream = stream or sys.stdout
-    tqdm.write(printable(line).encode(stream.encoding, "backslashreplace").decode(stream.encoding), stream)
-    stream.flush()
+    try:
+        tqdm.write(printable(line).encode(stream.encoding, "backslashreplace").decode(stream.encoding), stream)
+        stream.flush()
+    except OSError:  # the reader has gone, or the log's disk is full: neither is a reason to stop the work
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def warn(line: str) -> None:

@@ -1,7 +1,7 @@
 """Run batches of tasks on every core, and the engine that does so with the OpenCV renderer."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any
 
@@ -28,11 +28,11 @@ class Engine:
         self.workers = Workers(settings, lanes, fork)
         self._lane_pool = ThreadPoolExecutor(lanes, "lane")
 
-    def process(self, tasks: Sequence[Task], context: Context) -> Iterator[list[Outcome]]:
+    def process(self, tasks: Sequence[Task], context: Context) -> Generator[list[Outcome], None, None]:
         """The outcomes of each batch, as it ends."""
         return self.each(lambda batch: self.run_batch(batch, context), tasks)
 
-    def each(self, run: Callable[[list[Task]], list[Any]], tasks: Sequence[Task]) -> Iterator[list[Any]]:
+    def each(self, run: Callable[[list[Task]], list[Any]], tasks: Sequence[Task]) -> Generator[list[Any], None, None]:
         """The results of `run` on each batch. Only a few batches are under way at a time."""
         running: set[Future[list[Any]]] = set()
         try:

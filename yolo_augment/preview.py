@@ -49,7 +49,8 @@ def preview(settings: Settings, names: Sequence[str], out: Path, effects: bool) 
     wanted = len(names) or (1 if effects else max(1, min(SOURCES, MOST_TILES // (settings.num_augmentations + 1))))
     columns = EFFECT_COLUMNS if effects else COLUMNS
     rows: list[list[tuple[np.ndarray, str, str]]] = []
-    legend, shown, exit_code = {}, 0, 0
+    legend: dict[int, str] = {}
+    shown = exit_code = 0
     for source in candidates:
         try:
             loaded = load(source, dataset.context)

@@ -56,7 +56,7 @@ def _plots(findings: Findings) -> list[tuple[str, str]]:
     bins = int(np.clip(len(boxes) ** 0.5, 10, 48))
 
     size = _axes("square root of the box's area, in pixels", "labels")
-    size.hist(pixels, np.geomspace(pixels.min() / 1.2, pixels.max() * 1.2, bins), color=ACCENT, rwidth=0.9)
+    size.hist(pixels, np.geomspace(pixels.min() / 1.2, pixels.max() * 1.2, bins).tolist(), color=ACCENT, rwidth=0.9)
     size.set_xscale("log", base=2)
     size.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
     size.yaxis.set_major_locator(MaxNLocator(integer=True))
@@ -79,7 +79,9 @@ def _axes(x_label: str, y_label: str) -> Axes:
 
 
 def _density(axes: Axes, points: np.ndarray, bins: int, top: float) -> None:
-    *_, mesh = axes.hist2d(*points.T, bins=bins, range=[[0, top], [0, top]], cmin=1, vmin=0, cmap=BLUES)
+    *_, mesh = axes.hist2d(
+        points[:, 0], points[:, 1], bins=bins, range=[[0, top], [0, top]], cmin=1, vmin=0, cmap=BLUES
+    )
     axes.figure.colorbar(mesh, ticks=MaxNLocator(integer=True)).ax.tick_params(colors=GREY)
 
 

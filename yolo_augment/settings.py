@@ -100,8 +100,8 @@ class Settings:
     max_megapixels: float = _number(0.001, 1000)
     max_file_mb: float = _number(0.001, 2000)
     max_label_rows: int = _number(1, whole=True)
-    recipe: tuple[Step, ...]
-    config_files: tuple[tuple[str, str], ...]  # path and text, so that a new worker sees the same own effects
+    recipe: tuple[Step, ...] = ()
+    config_files: tuple[tuple[str, str], ...] = ()  # path and text, so that a new worker sees the same own effects
 
 
 CHECKS = {setting.name.upper(): setting.metadata for setting in fields(Settings) if setting.metadata}

@@ -32,7 +32,7 @@ def assign_sides(
     def shuffled_largest_first(family: str) -> tuple[int, bytes]:
         return -len(families[family]), hashlib.sha256(os.fsencode(f"{seed}/{family}")).digest()
 
-    result = {}
+    result: dict[str, tuple[str, str]] = {}
     found = {name: side for members in families.values() for name in members if (side := _side_on_disk(name, names))}
     for family, members in families.items():
         if side := side_of.get(family) or next(filter(None, map(found.get, members)), None):
