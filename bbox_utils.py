@@ -190,19 +190,25 @@ def _doubt(rows: list[tuple[float, ...]]) -> str | None:
             "9 columns can be a four-point polygon or an oriented box; "
             "settle it with --label-kind polygon or --label-kind obb (LABEL_KIND), or with KPT_SHAPE for keypoints"
         )
-    shape = None
-    if columns % 3 == 2 and np.isin(table[:, 7::3], (0, 1, 2)).all():
-        shape = f"{(columns - 5) // 3} 3"
-    elif columns % 2:
-        points = table[:, 5:].reshape(len(table), -1, 2)
-        in_box = (np.abs(points - table[:, None, 1:3]) <= table[:, None, 3:5] * 0.6).all(2) | (points <= 0).all(2)
-        shape = f"{points.shape[1]} 2" if in_box.mean() >= 0.5 else None
-    if shape is None:
-        return None
-    return (
-        f"{columns} columns look like a box with keypoints; settle it with --kpt-shape {shape} "
-        f"(KPT_SHAPE, or kpt_shape in data.yaml){', or with --label-kind polygon' * (columns % 2)}"
-    )
+    if columns == 7:
+        return (
+            "7 columns can be a triangle, a box with one keypoint, or a box with a score and a track id; "
+            "settle it with --label-kind polygon or --kpt-shape 1 2, or remove the last two columns"
+        )
+    shapes = [f"--kpt-shape {(columns - 5) // depth} {depth}" for depth in (3, 2) if _fits_keypoints(table, depth)]
+    options = " or ".join(shapes + ["--label-kind polygon"] * (columns % 2))
+    cause = f"{columns} columns look like a box with keypoints; settle it with {options} (or kpt_shape in data.yaml)"
+    return cause if shapes else None
+
+
+def _fits_keypoints(table: np.ndarray, depth: int) -> bool:
+    """Whether, read as a box and keypoints, these rows have visibility flags or most points in their box."""
+    if (table.shape[1] - 5) % depth:
+        return False
+    points = table[:, 5:].reshape(len(table), -1, depth)
+    in_box = (np.abs(points[..., :2] - table[:, None, 1:3]) <= table[:, None, 3:5] * 0.6).all(2)
+    flagged = depth == 3 and np.isin(points[..., 2], (0, 1, 2)).all()
+    return bool(flagged or (in_box | (points[..., :2] <= 0).all(2)).mean() >= 0.5)
 
 
 @np.errstate(all="ignore")  # values such as 1e999 are refused afterwards

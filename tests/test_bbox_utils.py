@@ -83,6 +83,8 @@ def test_repairs_are_counted(data, expected, clipped, dropped):
         ("0 1.5 0.5 0.1 0.1", "wholly outside"),
         ("0 0.1 0.1 0.3 0.1 0.3 0.3 0.1 0.3", "--label-kind obb"),
         ("0 0.5 0.5 0.2 0.2 0.5 0.5 2 0 0 0 0.45 0.55 1", "--kpt-shape 3 3"),
+        ("0 0.5 0.5 0.2 0.3 0.91 1", "track id"),
+        ("0 0.5 0.5 0.2 0.3 0.45 0.45 0.9 0.55 0.45 0.8", "--kpt-shape 2 3"),
         ("0 0.5 0.5 0.2 0.2 0.5 0.5 2 0.45 0.55 1", "--kpt-shape 2 3"),
         ("0 0.5 0.5 0.2 0.2 0.5 0.5 0.45 0.55 0.52 0.42", "--kpt-shape 3 2"),
     ],
@@ -108,7 +110,7 @@ def test_a_file_that_breaks_the_rules_is_rejected(data, changes, cause):
 
 
 def test_a_box_among_polygons_becomes_one():
-    box, triangle = table(normalised(b"0 0.5 0.5 0.2 0.2\n1 0.1 0.1 0.3 0.1 0.3 0.3"))
+    box, triangle = table(normalised(b"0 0.5 0.5 0.2 0.2\n1 0.1 0.1 0.3 0.1 0.3 0.3", polygons_seen=True))
     assert box.tolist() == [0, 0.4, 0.4, 0.6, 0.4, 0.6, 0.6, 0.4, 0.6] and len(triangle) == 7
 
 

@@ -29,9 +29,9 @@ def test_each_effect_fires_at_its_stated_rate():
     stated = {"horizontal_flip": 0.5, "brightness_contrast": 0.5, "affine": 0.7, "hue_saturation_value": 0.3}
     stated |= {"fog": 0.2, "shadow": 0.2, "motion_blur": 0.2}
     plans = [plan for index in range(1500) for plan in draw_plans(RECIPE, 0, str(index), SIZE, None, 7)]
-    for step in RECIPE:  # redrawing the copies that would repeat raises the rates by a few percent
+    for step in RECIPE:  # redrawing the copies that would repeat raises the rates a little
         rate = np.mean([step.name in plan.effects for plan in plans])
-        assert rate == pytest.approx(stated.get(step.name, 0), rel=0.075), step.name
+        assert rate == pytest.approx(stated.get(step.name, 0), abs=0.025 * (step.p > 0)), step.name
 
 
 def test_affine_covers_its_ranges():

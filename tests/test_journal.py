@@ -148,7 +148,7 @@ def test_the_albumentations_scripts_output_is_adopted_and_completed(project):
         for number in range(4 if stem == "half" else 8):
             base = f"{stem}_{number}" if number else stem
             project.put(f"../data-processed/images/{base}.{suffix}", project.photo())
-            project.put(f"../data-processed/labels/{base}.txt", "0.0 0.5 0.5 0.2 0.2\n")
+            project.put(f"../data-processed/labels/{base}.txt", "0.0 0.5 0.5 0.25 0.25\n")
     project.put("../data-processed/labels/half_3.txt", "")
     project.put("../data-processed/images/half_2.jpg", project.photo()[:500])
     os.utime(project.source / "labels/old.txt", (4e9, 4e9))
@@ -180,7 +180,7 @@ def test_sources_with_clashing_names_each_get_all_their_outputs(project, names, 
 def test_a_name_too_long_for_its_copies_costs_only_that_source(done):
     done.add("x" * 251 + ".jpg")
     done.add("fine.jpg")
-    assert "too long" in done.run(code=1) and "fine_7.jpg" in done.images()
+    assert "too long" in done.run(code=1) and len(done.images()) == 32
 
 
 def test_an_output_linked_to_a_source_is_replaced_and_not_written_through(done):
@@ -208,3 +208,27 @@ def test_a_format_1_journal_opens_whole(project):
     for name, size in sizes.items():
         project.put(f"../data-processed/{name}", b"x" * size)
     assert not rewritten(project, "-n", 1)[0]
+
+
+def test_a_source_replaced_by_an_older_file_is_not_adopted_and_strays_are_named(done):
+    shutil.rmtree(done.output / ".yolo-augment")
+    for path in (done.add("a.jpg", "1 0.4 0.4 0.2 0.2"), done.source / "labels/a.txt"):
+        os.utime(path, (1e9, 1e9))
+    (done.source / "images/sub/c.jpg").unlink()
+    names, text = rewritten(done)
+    assert names == pairs("a", range(8)) and "8 images of no known source (sub/c.jpg" in text
+
+
+def test_a_relabel_removes_the_trainers_label_cache(done):
+    for name in ("labels.cache", "labels/sub.cache"):
+        (done.output / name).write_bytes(b"old labels")
+    done.put("labels/a.txt", "1" + BOX[1:])
+    done.run()
+    assert not list(done.output.rglob("*.cache"))
+
+
+def test_forgetting_the_label_kind_prunes_nothing(project):
+    project.add("a.jpg", "0 0.1 0.1 0.3 0.1 0.3 0.3 0.1 0.3")
+    project.add("b.jpg", "")
+    project.run("--label-kind", "obb")
+    assert "8 leftover images" in project.run("--prune", code=1) and len(project.images()) == 16

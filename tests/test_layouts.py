@@ -68,19 +68,20 @@ def test_a_roboflow_export_is_found_and_its_held_out_files_are_untouched(project
     project.put("test/labels/te.txt", "1 0,5 0,5 0,2 0,2\r\n")
     project.add("background.jpg", None, images="train/images")
     project.put("data.yaml", "train: ../train/images\nval: ../valid/images\ntest: ../test/images\nnc: 2\n" + NAMES)
-    project.run("-n", 1)
+    assert "no label file: 1 image (train/background.jpg)" in project.run("-n", 1)
     assert project.images() == AUGMENTED_TRAIN_ONLY | {"train/background.jpg", "train/background_1.jpg"}
     files = project.files()
     assert files["labels/val/va.txt"] == b"1 0.123456789 0.5 0.2 0.2" and files["labels/train/background_1.txt"] == b""
     assert files["labels/test/te.txt"] == b"1 0.500000 0.500000 0.200000 0.200000\n"
 
 
-def test_a_lost_label_folder_does_not_turn_photos_into_backgrounds(project):
+@pytest.mark.parametrize("lost", ["labels", "labels/test"])
+def test_a_lost_label_folder_does_not_turn_photos_into_backgrounds(project, lost):
     add_sides(project)
-    project.put("data.yaml", "train: images/train\nval: images/val\n" + NAMES)
+    project.put("data.yaml", "train: [images/train, images/test]\nval: images/val\n" + NAMES)
     project.run()
     before = project.files()
-    (project.source / "labels").rename(project.folder / "away")
+    (project.source / lost).rename(project.folder / "away")
     assert "Waiting for a label" in project.run("--prune") and project.files() == before
 
 

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 import pytest
 import yaml
-from helpers import BOX, rows
+from helpers import BOX, rows, wait_until
 
 
 def sides(project):
@@ -89,7 +89,7 @@ def test_a_photo_moved_from_train_to_val_leaves_no_copy_behind(project):
     ("train", "val", "said", "expected"),
     [
         ("a b", "b c", "two sides", {"a": "train", "b": "val", "c": "val"}),
-        ("a b c", "a b c", "val and test are left out", {"a": "train", "b": "train", "c": "train"}),
+        ("a b c", "a b c", "leaves out val.", {"a": "train", "b": "train", "c": "train"}),
     ],
 )
 def test_a_source_listed_on_both_sides_is_reported_and_kept_on_one(project, train, val, said, expected):
@@ -124,3 +124,53 @@ def test_balance_favours_rare_classes_up_to_a_cap_and_arrivals_remake_nothing(pr
         project.add(f"rare{index}.jpg", "2" + BOX[1:])
     text = project.run("--balance", "-n", 3)
     assert before.items() < project.times().items() and "29 sources, 87 copies" in text and "leftover" not in text
+
+
+def test_an_output_with_only_a_train_folder_can_be_split(project):
+    for index in range(5):
+        project.add(f"train/p{index}.jpg")
+    project.run("-n", 1)
+    project.run("-n", 1, "--split", "80/20")
+    assert Counter(sides(project).values()) == {"train": 4, "val": 1}
+
+
+def test_a_split_is_not_undone_by_a_lost_journal_or_a_late_pattern(project):
+    for index in range(6):
+        project.add(f"video-{index}.jpg")
+    project.run("--split", "50/50")
+    before = project.files()
+    assert "on two sides" in project.run("--split-group", "(.*)-", code=2)
+    shutil.rmtree(project.output / ".yolo-augment")
+    assert "give --split again" in project.run(code=2) and project.files() == before
+
+
+def test_a_half_copied_photo_ends_on_the_side_of_its_twin(project):
+    photo = project.add("a.jpg").read_bytes()
+    project.add("twin.jpg", image=photo[:900])
+    project.run("--split", "50/50", code=1)
+    project.put("images/twin.jpg", photo)
+    project.run()
+    assert sides(project)["a"] == sides(project)["twin"]
+
+
+def test_an_interrupted_photo_that_moves_to_val_leaves_no_copy_behind(project):
+    project.add("train/a.jpg", image=project.photo((1600, 1200)))
+    project.add("val/b.jpg")
+    process = project.start("-n", 900)
+    wait_until((project.output / "images/train/a_1.jpg").exists)
+    process.terminate()
+    process.wait()
+    for path in ("images/{}/a.jpg", "labels/{}/a.txt"):
+        (project.source / path.format("train")).rename(project.source / path.format("val"))
+    project.run()
+    assert sides(project) == {"a": "val", "b": "val"}
+
+
+@pytest.mark.parametrize("side", ["train", "val"])
+def test_a_side_that_vanishes_is_not_pruned_and_stays_in_the_yaml(project, side):
+    for name in ("train", "val"):
+        project.add(f"{name}.jpg", images=f"{name}/images", labels=f"{name}/labels")
+    project.run()
+    before = project.files()
+    shutil.rmtree(project.source / side)
+    assert "Nothing is pruned" in project.run("--prune") and project.files() == before

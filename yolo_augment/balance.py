@@ -9,9 +9,7 @@ from yolo_augment.journal import Record
 from yolo_augment.settings import MAX_COPIES
 
 
-def repeat_factors(
-    new: Mapping[str, Collection[float]], known: Iterable[Collection[float]], cap: float
-) -> dict[str, float]:
+def repeat_factors(new: Mapping[str, Collection[float]], known: Iterable[Collection[float]]) -> dict[str, float]:
     """For each new photo, from the classes that it holds and those of all the training photos.
 
     A class's factor is the square root of how much rarer it is than the average class; a photo takes its largest.
@@ -19,7 +17,7 @@ def repeat_factors(
     photos_with = Counter(number for classes in (*known, *new.values()) for number in classes)
     average = photos_with.total() / max(len(photos_with), 1)
     factors = {number: math.sqrt(average / photos) for number, photos in photos_with.items()}
-    return {name: min(cap, max([1, *(factors[number] for number in classes)])) for name, classes in new.items()}
+    return {name: max([1, *(factors[number] for number in classes)]) for name, classes in new.items()}
 
 
 def copies_for(copies: int, repeat: float) -> int:

@@ -98,7 +98,7 @@ def entries_of(document: Mapping[str, Any], path: Path) -> tuple[str, list[Entry
             message = f"{path}: {side} leads to {item if _is_absolute(item) else root / item}, which does not exist"
             if side == "test":  # trainers do without it, and exports often name one that they lack
                 notes.append(message)
-            elif side == "train" and (_is_absolute(item) or _is_absolute(stated) or item.startswith("..")):
+            elif side == "train" and (_is_absolute(item) or _is_absolute(stated) or re.match(r"\.\./(?!train/)", item)):
                 raise PointsElsewhere(message)
             else:
                 raise CannotRun(message)

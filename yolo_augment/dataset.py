@@ -36,29 +36,29 @@ class Dataset:
 
 
 def read_dataset(layout: Layout, settings: Settings, labelled_before: Collection[str] = ()) -> Dataset:
-    """`labelled_before` names the sides that are known to have had label files."""
-    notes = list(layout.notes)
-    listing = scan(layout, layout.entries, settings.output)
-    if listing.on_two_sides and all(source.side in HELD_OUT for source in listing.sources.values()):
-        notes.append("Every training photo is listed for validation too, so val and test are left out; try --split.")
-        listing = scan(layout, [entry for entry in layout.entries if entry.side == "train"], settings.output)
-    elif listing.on_two_sides:
-        names = console.some(listing.on_two_sides)
-        notes.append(f"Listed on two sides of the split, and kept only on the held-out one: {names}")
-
-    # A side with no label file at all has more likely lost its label folder than turned into backgrounds.
-    labelled = {source.side or "train" for source in listing.sources.values() if source.label_folder}
-    explicit = settings.unlabelled == "background"
-    lost = {*labelled_before, *([] if explicit else ["train"])} - labelled
-    sources, waiting = [], []
+    """`labelled_before` names the folders that are known to have had label files."""
+    listing, notes = _scan_sides(layout, settings.output)
+    # A folder with no label file left has more likely lost its labels than turned into backgrounds.
+    lost = set(labelled_before) - {source.folder for source in listing.sources.values() if source.label_folder}
+    as_backgrounds = settings.unlabelled == "background" or (
+        layout.yaml and any(source.label_folder for source in listing.sources.values() if source.side == "train")
+    )
+    sources, waiting, backgrounds = [], [], []
     for source in listing.sources.values():
-        if source.label_folder or ((explicit or layout.yaml) and (source.side or "train") not in lost):
+        if source.label_folder:
             sources.append(source)
+        elif as_backgrounds and source.folder not in lost:
+            sources.append(source)
+            backgrounds.append(source.name)
         else:
             waiting.append(source.name)
-            listing.complete &= (source.side or "train") not in lost
-    if waiting:
-        notes.append(f"Waiting for a label file: {console.count(len(waiting), 'image')} ({console.some(waiting)})")
+            listing.complete &= source.folder not in lost
+    for words, names in (
+        ("Waiting for a label file", waiting),
+        ("Backgrounds, as they have no label file", backgrounds),
+    ):
+        if names:
+            notes.append(f"{words}: {console.count(len(names), 'image')} ({console.some(names)})")
     if listing.orphans:
         files = [path.rpartition("/")[2] for path in listing.orphans]
         notes.append(f"Ignored: {console.count(len(files), 'orphan label')} with no image ({console.some(files)})")
@@ -72,6 +72,20 @@ def read_dataset(layout: Layout, settings: Settings, labelled_before: Collection
         notes.append("Pose data with no flip_idx (or FLIP_IDX) is not flipped, as left and right would be wrong.")
         recipe = tuple(step for step in recipe if step.name not in MIRRORING)
     return Dataset(layout, listing, sources, waiting, classes, Context(replace(settings, recipe=recipe), rules), notes)
+
+
+def _scan_sides(layout: Layout, output: str) -> tuple[Listing, list[str]]:
+    """The listing and notes. A held-out side keeps a photo that train lists too, unless that leaves train empty."""
+    for left_out in ((), ("val",), HELD_OUT):
+        listing = scan(layout, [entry for entry in layout.entries if entry.side not in left_out], output)
+        if not listing.on_two_sides or any(source.side == "train" for source in listing.sources.values()):
+            break
+    notes = list(layout.notes)
+    if left_out:
+        notes.append(f"Every training photo is listed on two sides, so the output leaves out {' and '.join(left_out)}.")
+    if listing.on_two_sides:
+        notes.append(f"Listed on two sides, and kept only on the held-out one: {console.some(listing.on_two_sides)}")
+    return listing, notes
 
 
 def _rules(settings: Settings, classes: Classes, sources: list[Source], class_count: int) -> Rules:

@@ -131,7 +131,7 @@ def measure_rate(
     settings: Settings, define: Definition, gpu: bool, nv_encoder: bool, size: Size = (1920, 1080)
 ) -> float:
     """Copies a second through the graphs and an encoder, with nothing read or written."""
-    plans = draw_plans(settings.recipe, 0, "probe", size, settings.max_size, settings.num_augmentations)
+    plans = draw_plans(settings.recipe, 0, "probe", size, settings.max_size, settings.num_augmentations or 1)
     photo, delivered = _probe_photo(size), []
     orders = [Order(photo, dict(enumerate(plans)), lambda number, _: delivered.append(number)) for _ in range(4)]
 

@@ -64,6 +64,7 @@ def prepare(tasks: Iterable[Task], context: Context) -> Iterator[Job | Outcome]:
         stop.check()
         try:
             with stage("read"):
+                task.target.check_name(task.copies)
                 loaded = load(task.source, context)
             with stage("plan"):
                 size, name = loaded.photo.size, task.source.name
@@ -101,7 +102,7 @@ def _job(task: Task, loaded: Loaded, plans: list[Plan], copies: list[Moved], con
     parsed = loaded.parsed
     labels = [_original_label(task, loaded, context), *(copy.text for copy in copies)]
     if task.adopt:
-        pairs = adopt(task, loaded, labels)
+        pairs = adopt(task, loaded, labels, context.rules)
     else:
         pairs = [pair if loaded.digest == task.digest else pair._replace(current=False) for pair in task.pairs]
     pairs += [UNWRITTEN] * (len(labels) - len(pairs))

@@ -9,7 +9,7 @@ from yolo_augment.journal import Record
 from yolo_augment.layout import side_named
 from yolo_augment.outputs import Target
 
-_COPY_NUMBER = re.compile(r"(.*)_[1-9]\d{0,2}", re.DOTALL)  # up to MAX_COPIES, as N may be raised later
+COPY_NUMBER = re.compile(r"(.*)_[1-9]\d{0,2}", re.DOTALL)  # up to MAX_COPIES, as N may be raised later
 
 
 def output_folder(name: str, side: str) -> str:
@@ -52,25 +52,25 @@ class Names:
         return stem
 
     def has_original(self, name: str, folder: str, stem: str) -> bool:
-        return stem + name[name.rindex(".") :] in self._listing(folder)
+        return stem + name[name.rindex(".") :] in self.listing(folder)
 
     def has_any(self, target: Target, copies: int) -> bool:
-        files = self._listing(target.folder)
+        files = self.listing(target.folder)
         paths = (path for number in range(copies + 1) for path in target.images(number))
         return bool(files) and any(path.rpartition("/")[2] in files for path in paths)
 
     def _rival(self, key: str) -> str | None:
         key = key.casefold()
-        copy_of = _COPY_NUMBER.fullmatch(key)
+        copy_of = COPY_NUMBER.fullmatch(key)
         return self._taken.get(key) or self._blocked.get(key) or (self._taken.get(copy_of[1]) if copy_of else None)
 
     def _take(self, name: str, key: str) -> None:
         key = key.casefold()
         self._taken[key] = name
-        if copy_of := _COPY_NUMBER.fullmatch(key):
+        if copy_of := COPY_NUMBER.fullmatch(key):
             self._blocked[copy_of[1]] = name
 
-    def _listing(self, folder: str) -> set[str]:
+    def listing(self, folder: str) -> set[str]:
         if folder not in self._files:
             path = f"{self._output}/images/{folder}"
             self._files[folder] = set(os.listdir(path)) if os.path.isdir(path) else set()

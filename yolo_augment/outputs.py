@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from yolo_augment.errors import CannotRun, Rejected
 
+NAME_BYTES = 255
 TEMPORARY = ".yolo-augment-part-"
 # These come from one source's name. Any other failure to write would hit every source.
 _NAME_ERRORS = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.EINVAL, errno.EILSEQ)
@@ -43,6 +44,11 @@ class Target(NamedTuple):
 
     def label(self, number: int) -> str:
         return f"{self.output}/labels/{self.folder}{self.stem}{f'_{number}' if number else ''}.txt"
+
+    def check_name(self, copies: int) -> None:
+        """Raises Rejected, so that the original is not written where its copies cannot be."""
+        if len(os.fsencode(os.path.basename(self.images(copies)[0]))) > NAME_BYTES:
+            raise Rejected(f"its name is too long: with a copy's number it passes {NAME_BYTES} bytes")
 
     def find_image(self, number: int) -> str | None:
         return next(filter(os.path.isfile, self.images(number)), None)

@@ -57,22 +57,26 @@ class Passes:
         with stage("scan"):
             dataset = self._read_dataset()
             self._say(dataset.notes)
-            damaged = self._find_damaged()
+            # Every output is looked at in the first pass, and later only when a folder was changed from outside.
+            inspect, self._folder_times = self._folder_times != upkeep.folder_times(journal), None
+            if inspect:
+                sweep(journal.output)
+            damaged = upkeep.find_damaged(journal) if inspect else set()
             live = {source.name for source in dataset.sources}
             scheduler = Scheduler(dataset, journal)
             work = scheduler.schedule(damaged, self.rebuild)
             self.rebuild = False
             self._say(work.notes)
+            if inspect:
+                self._say(upkeep.name_strays(journal))
             self._prune(dataset, live)  # before the work too, which may need the room
         summary.skipped, summary.unfinished = work.skipped, len(work.tasks)
-        try:
-            self._make(dataset, scheduler, work, summary)
-        finally:
+        self._make(dataset, scheduler, work, summary)
+        with stage("tidy"):
             causes = list(dataset.listing.unreadable)
             self._say(f"Rejected {cause}" for cause in causes[:REJECTIONS_SHOWN])
             causes += [record.cause for record in journal.records.values() if record.cause and record.name in live]
             summary.rejected = len(causes)
-        with stage("tidy"):
             manifest.write_rejected(journal.output, causes)
             if causes:
                 self._say(
@@ -90,26 +94,17 @@ class Passes:
             self._folder_times = None
         labelled_before = self.journal.recall("labelled", [])
         dataset = read_dataset(layout, self.settings, labelled_before)
-        labelled = {source.side or "train" for source in dataset.sources if source.label_folder}
+        labelled = {source.folder for source in dataset.sources if source.label_folder}
         self.journal.remember("labelled", sorted(labelled.union(labelled_before)))
         if not dataset.listing.sources:
             dataset.notes.append(f"There are no images in {layout.root}. Is its disk mounted?")
         return dataset
 
-    def _find_damaged(self) -> set[str]:
-        """Every output is looked at in the first pass, and after that only when a folder was changed from outside."""
-        if self._folder_times == upkeep.folder_times(self.journal):
-            damaged = set()
-        else:
-            sweep(self.journal.output)
-            damaged = upkeep.find_damaged(self.journal)
-        self._folder_times = None
-        return damaged
-
     def _make(self, dataset: Dataset, scheduler: Scheduler, work: Work, summary: Summary) -> None:
         if not work.tasks:
             return
         self._say(disk.estimate(work.tasks, self.settings), again=True)
+        upkeep.drop_label_caches(self.journal)
         shown = 0
         with (
             console.progress(len(work.tasks)) as bar,
@@ -124,6 +119,7 @@ class Passes:
                 with stage("journal"):
                     self.journal.save(map(scheduler.record, outcomes))
                 bar.update(len(outcomes))
+        upkeep.drop_label_caches(self.journal)  # again, as a trainer may have started meanwhile
         if self.engine.workers.died:
             self.engine.workers.died = False
             sweep(self.journal.output)
@@ -144,7 +140,7 @@ class Passes:
             self._say(balance.table(trained, dataset.classes), again=True)
 
     def _prune(self, dataset: Dataset, live: set[str]) -> None:
-        if self.prune and dataset.listing.complete and live:
+        if self.prune and dataset.listing.complete and live and not upkeep.lacks_a_side(self.journal, live):
             self._say(upkeep.prune(self.journal, live), again=True)
         elif self.prune:
             self._say(["Nothing is pruned, because all or part of the source is missing."])

@@ -1,5 +1,6 @@
 """The plan for one copy: the few primitives that every effect folds into, and all that a renderer knows."""
 
+import itertools
 import math
 import random
 from collections.abc import Callable, Sequence
@@ -123,16 +124,19 @@ def draw_plans(
     recipe: Sequence[Step], seed: int, name: str, size: Size, max_size: int | None, copies: int
 ) -> list[Plan]:
     """Plans for copies 1 to N. Each depends on the seed, the name and its number, so raising N only adds some."""
-    shrunk = fit(size, max_size)
+    shrunk, recipe = fit(size, max_size), [step for step in recipe if step.p > 0]
     plans = [Plan(size, size)]
     for number in range(1, copies + 1):
         rng = random.Random(f"{seed}/{number}/{name}".encode(errors="surrogateescape"))
         for attempt in range(MAX_DRAWS):
+            if attempt % 3 == 0 or not recipe:
+                fires = [rng.random() < step.p for step in recipe]
+            else:  # adding one effect disturbs the stated rates less than a whole new draw would
+                fires[rng.choices(range(len(recipe)), [step.p for step in recipe])[0]] = True
             plan = Plan(shrunk, shrunk)
-            for step in recipe:
-                if rng.random() < step.p:
-                    step.effect(plan, rng, **step.ranges)
-                    plan.effects += (step.name,)
+            for step in itertools.compress(recipe, fires):
+                step.effect(plan, rng, **step.ranges)
+                plan.effects += (step.name,)
             if all(
                 _differs(plan, other) or (attempt >= BOLD_DRAWS and _differs_subtly(plan, other)) for other in plans
             ):

@@ -25,6 +25,10 @@ class Source(NamedTuple):
     stamp: int  # changes whenever the image or the label does
 
     @property
+    def folder(self) -> str:
+        return self.name.rpartition("/")[0]
+
+    @property
     def file(self) -> str:
         return self.name.rpartition("/")[2]
 

@@ -8,13 +8,12 @@ from typing import Any
 
 from yolo_augment import balance, console, stop
 from yolo_augment.dataset import Dataset, peek_rows
-from yolo_augment.errors import CannotRun
 from yolo_augment.journal import DONE, PENDING, REJECTED, Journal, Record
 from yolo_augment.naming import Names, output_folder, own_stem
 from yolo_augment.outputs import Pair
 from yolo_augment.recipe import describe_step
 from yolo_augment.scan import HELD_OUT, Source
-from yolo_augment.splits import assign_sides
+from yolo_augment.splits import assign_sides, choose_split
 from yolo_augment.tasks import Context, Outcome, Task
 
 # Settings that change what is written, and those that change only what is accepted.
@@ -39,9 +38,9 @@ class Scheduler:
         limits = [getattr(self.settings, name) for name in LIMITS]
         self.made_with = _fingerprint(self.shaping)
         self.rejected_with = _fingerprint([self.shaping, limits, rules.class_count, rules.polygons_seen])
-        self.has_held_out = dataset.has_held_out
-        self.work = Work()
-        self.split = self._choose_split()
+        self.split, notes = choose_split(dataset, journal)
+        self.has_sides = dataset.has_held_out or any(record.side for record in journal.records.values())
+        self.work = Work(notes=notes)
 
     def schedule(self, damaged: Collection[str], rebuild: bool) -> Work:
         """`damaged` names the sources with an output that is no longer as it was written."""
@@ -91,7 +90,7 @@ class Scheduler:
         )
 
     def _side(self, source: Source) -> str:
-        return source.side or ("train" if self.has_held_out else "")
+        return source.side or ("train" if self.has_sides else "")
 
     def _is_balanced(self, record: Record) -> bool:
         return self.settings.balance and record.side not in HELD_OUT
@@ -100,21 +99,6 @@ class Scheduler:
         if self._is_balanced(record):
             return balance.copies_for(self.settings.num_augmentations, min(record.repeat, self.settings.balance_cap))
         return 0 if record.side in HELD_OUT else self.settings.num_augmentations
-
-    def _choose_split(self) -> list[Any] | None:
-        """The shares and the pattern. They outlast their flags, as forgetting one must not undo the split."""
-        settings, earlier = self.settings, self.journal.recall("split")
-        if self.has_held_out and (settings.split or earlier):
-            given = "SPLIT is set" if settings.split else "this output was made with --split"
-            raise CannotRun(f"{given}, but the source has a val or test side of its own")
-        shares, pattern = earlier or (None, None)
-        if earlier and not settings.split:
-            self.work.notes.append(f"This output keeps the {shares} split that it was made with.")
-        if not (settings.split or earlier):
-            return None
-        split = [settings.split or shares, settings.split_group or pattern]
-        self.journal.remember("split", split)
-        return split
 
     def _explain_changes(self, rebuild: bool) -> None:
         before = self.journal.recall("settings", self.shaping)
@@ -126,17 +110,14 @@ class Scheduler:
 
     def _place(self, due: list[Source], names: Names) -> dict[str, Record]:
         """Each source's row, with its side, folder and stem settled."""
-        records, sides = self.journal.records, {}
-        if self.split:
-            split_before = {name: record for name, record in records.items() if record.family}
-            new = [source for source in due if source.name not in split_before]
-            sides = assign_sides(new, split_before.values(), self.split[0], self.split[1], self.settings.seed, names)
+        records = self.journal.records
+        sides = assign_sides(due, records, self.split, self.settings.seed, names) if self.split else {}
         placed, renamed, moved = {}, [], []
         # Longest first: of a.jpg and a_1.jpg to a_99.jpg, only a.jpg then needs another name.
         for source in sorted(due, key=lambda source: (-len(own_stem(source.name)), source.name)):
             stop.check()
             name, record = source.name, records.get(source.name)
-            if self.split and record and record.family:
+            if self.split and record and name not in sides:
                 placed[name] = record
                 continue
             side, family = sides.get(name, (self._side(source), ""))
@@ -173,7 +154,7 @@ class Scheduler:
                 self.journal.records.get(source.name) for source in self.dataset.sources if source.name not in new
             )
             known = [record.read_classes() for record in others if record and self._is_balanced(record)]
-            for name, repeat in balance.repeat_factors(new, known, self.settings.balance_cap).items():
+            for name, repeat in balance.repeat_factors(new, known).items():
                 placed[name] = placed[name]._replace(repeat=repeat)
 
     def _claim(self, source: Source, record: Record, names: Names, damaged: bool, rebuild: bool) -> tuple[Record, Task]:

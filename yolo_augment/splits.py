@@ -4,22 +4,67 @@ import hashlib
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from yolo_augment import stop
 from yolo_augment.data_yaml import SIDES
-from yolo_augment.journal import Record
+from yolo_augment.dataset import Dataset
+from yolo_augment.errors import CannotRun
+from yolo_augment.journal import REJECTED, Journal, Record
 from yolo_augment.naming import Names, fallback_stem, output_folder, own_stem
 from yolo_augment.scan import Source
 
+SPLIT_SIGNS = ("data.yaml", "images/val")
 SAMPLE_BYTES = 16_384
 
 
+class Split(NamedTuple):
+    shares: str
+    pattern: str | None
+
+
+def choose_split(dataset: Dataset, journal: Journal) -> tuple[Split | None, list[str]]:
+    """The split in force, and notes. It outlasts its flags, as forgetting one must not put val into train."""
+    settings, remembered = dataset.context.settings, journal.recall("split")
+    earlier = Split(*remembered) if remembered else None
+    shares = settings.split or (earlier and earlier.shares)
+    if not shares:
+        was_split = not journal.records and all(os.path.exists(f"{journal.output}/{name}") for name in SPLIT_SIGNS)
+        if was_split and not (dataset.has_held_out or dataset.layout.yaml):
+            raise CannotRun(f"{journal.output} has a val side and has lost its journal; give --split again")
+        return None, []
+    if dataset.has_held_out:
+        given = "SPLIT is set" if settings.split else "this output was made with --split"
+        raise CannotRun(f"{given}, but the source has a val or test side of its own")
+    split = Split(shares, settings.split_group or (earlier.pattern if earlier else None))
+    if earlier and split.pattern != earlier.pattern:
+        _refuse_parted_groups(journal.records.values(), split.pattern)
+    journal.remember("split", list(split))
+    if earlier and split.shares != earlier.shares:
+        return split, [f"Sources keep their sides, so only new ones move the split towards {split.shares}."]
+    return split, [] if settings.split else [f"This output keeps the {shares} split that it was made with."]
+
+
+def _refuse_parted_groups(records: Iterable[Record], pattern: str | None) -> None:
+    homes: dict[str, Record] = {}
+    for record in records:
+        family = _family_by_name(record.name, pattern)
+        if family and (home := homes.setdefault(family, record)).side != record.side:
+            raise CannotRun(
+                f"SPLIT_GROUP joins {home.name} and {record.name}, which this output has on two sides; use a new OUTPUT"
+            )
+
+
 def assign_sides(
-    new: Sequence[Source], placed: Collection[Record], split: str, pattern: str | None, seed: int, names: Names
+    due: Sequence[Source], records: Mapping[str, Record], split: Split, seed: int, names: Names
 ) -> dict[str, tuple[str, str]]:
     """Each new source's side and family. A family stays together; a new one goes where the shortfall is largest."""
-    shares = {side: int(share) / 100 for side, share in zip(SIDES, split.split("/")) if int(share)}
+    # One that was only ever rejected is new again: it may have been half copied when its family was read.
+    new = [s for s in due if not (r := records.get(s.name)) or not r.family or (r.state == REJECTED and not r.digest)]
+    new_names, pattern = {source.name for source in new}, split.pattern
+    placed = [record for record in records.values() if record.family and record.name not in new_names]
+    shares = {side: int(share) / 100 for side, share in zip(SIDES, split.shares.split("/")) if int(share)}
     counts = Counter(record.side for record in placed)
     side_of = {record.family: record.side for record in placed}
     side_of |= {family: record.side for record in placed if (family := _family_by_name(record.name, pattern))}
@@ -33,7 +78,7 @@ def assign_sides(
         return -len(families[family]), hashlib.sha256(os.fsencode(f"{seed}/{family}")).digest()
 
     result: dict[str, tuple[str, str]] = {}
-    found = {name: side for members in families.values() for name in members if (side := _side_on_disk(name, names))}
+    found = {name: side for name in new_names - records.keys() if (side := _side_on_disk(name, names))}
     for family, members in families.items():
         if side := side_of.get(family) or next(filter(None, map(found.get, members)), None):
             side_of[family] = side
@@ -66,5 +111,7 @@ def _family_by_content(source: Source) -> str:
 
 def _side_on_disk(name: str, names: Names) -> str | None:
     """Where the output already has this source, as it does after a journal is lost."""
+    if not names.listing("val/"):  # the output was never split
+        return None
     places = ((side, stem) for stem in (fallback_stem(name), own_stem(name)) for side in SIDES)
     return next((side for side, stem in places if names.has_original(name, output_folder(name, side), stem)), None)

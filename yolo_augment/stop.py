@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import math
 import multiprocessing
 import signal
 import time
@@ -22,9 +23,14 @@ def on_signal() -> Iterator[None]:
     global flag
     flag = multiprocessing.RawValue(ctypes.c_int, 0)
 
+    first = math.inf
+
     def request(number: int, _frame: Any) -> None:
-        flag.value = number
-        signal.signal(number, signal.SIG_DFL)
+        nonlocal first
+        flag.value, first = number, min(first, time.monotonic())
+        if time.monotonic() > first + 1:  # sooner, it is the same request, sent to the process and to its group
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
 
     before = [signal.signal(number, request) for number in SIGNALS]
     try:

@@ -67,8 +67,11 @@ def load(source: Source, context: Context) -> Loaded:
         parsed = bbox_utils.parse(label_data, photo.size, context.rules)
     except (Rejected, LabelError) as error:
         raise Rejected(f"{at_fault}: {error}") from None
-    digest = "/".join(hashlib.sha256(part).hexdigest()[:16] for part in (data, label_data))
-    return Loaded(data, photo, label_data, parsed, digest)
+    return Loaded(data, photo, label_data, parsed, f"{digest_of(data)}/{digest_of(label_data)}")
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def read_file(path: str, most_bytes: float, setting: str) -> bytes:

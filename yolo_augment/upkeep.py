@@ -2,9 +2,13 @@
 
 import os
 from collections.abc import Collection, Iterator
+from pathlib import Path
 
 from yolo_augment import console, stop
 from yolo_augment.journal import DONE, REJECTED, Journal, Record
+from yolo_augment.naming import COPY_NUMBER
+from yolo_augment.scan import IMAGE_SUFFIXES
+from yolo_augment.tasks import digest_of
 
 
 def folder_times(journal: Journal) -> dict[str, int]:
@@ -24,6 +28,26 @@ def find_damaged(journal: Journal) -> set[str]:
             if any(pair.current and target.sizes(number) != pair[2:] for number, pair in enumerate(pairs)):
                 damaged.add(record.name)
     return damaged
+
+
+def name_strays(journal: Journal) -> list[str]:
+    """Notes on images that the trainer will read, but that belong to no source the journal knows."""
+    owned = {record.folder + record.stem for record in journal.records.values()}
+    top, strays = f"{journal.output}/images/", []
+    for folder, _, files in os.walk(top):
+        prefix = os.path.join(folder, "").removeprefix(top)
+        for stem, suffix in map(os.path.splitext, files):
+            copy_of = COPY_NUMBER.fullmatch(key := prefix + stem)
+            if suffix.lower() in IMAGE_SUFFIXES and key not in owned and not (copy_of and copy_of[1] in owned):
+                strays.append(key + suffix)
+    what = f"{console.count(len(strays), 'image')} of no known source ({console.some(sorted(strays))})"
+    return [f"The output also holds {what}; they are left for you to remove."] if strays else []
+
+
+def drop_label_caches(journal: Journal) -> None:
+    """Older Ultralytics trusts its cache while file sizes stay the same, as a changed label's often does."""
+    for folder in {record.folder for record in journal.records.values()}:
+        Path(journal.output, "labels", folder).with_suffix(".cache").unlink(missing_ok=True)
 
 
 def prune(journal: Journal, live: Collection[str]) -> list[str]:
@@ -48,9 +72,15 @@ def count_leftovers(journal: Journal, live: Collection[str]) -> list[str]:
             shortened.append(record.with_pairs(record.read_pairs()[:end]))
     journal.save(shortened, forgotten)
     ours = sum(ours for _, _, ours in leftovers)
-    advice = f"--prune removes the {ours:,} that this tool wrote" if ours else "this tool did not write them"
+    advice = f"--prune removes {ours:,}" if ours else "--prune would remove none"
     what = f"{console.count(len(leftovers), 'leftover image')} from deleted or rejected sources, or a higher N"
     return [f"{what}; {advice}."] if leftovers else []
+
+
+def lacks_a_side(journal: Journal, live: Collection[str]) -> bool:
+    """Whether a whole side of the source's own split is gone, as when its disk is not mounted."""
+    records = [record for record in journal.records.values() if not record.family]
+    return {record.side for record in records} != {record.side for record in records if record.name in live}
 
 
 def _wanted(record: Record, live: Collection[str]) -> int:
@@ -58,7 +88,10 @@ def _wanted(record: Record, live: Collection[str]) -> int:
 
 
 def _leftovers(journal: Journal, live: Collection[str]) -> Iterator[tuple[Record, int, bool]]:
-    """Each pair on the disk that no live source asks for, and whether it is still as this tool wrote it."""
+    """Each pair on the disk that no live source asks for, and whether it may be pruned.
+
+    It may not if it is another's, or if its source is only rejected: a forgotten flag can cause that.
+    """
     for record in journal.records.values():
         wanted = _wanted(record, live)
         if record.pair_count > wanted:
@@ -67,12 +100,12 @@ def _leftovers(journal: Journal, live: Collection[str]) -> Iterator[tuple[Record
                 sizes = record.target(journal.output).sizes(number)
                 unchanged = not pair.current or all(size in (None, written) for size, written in zip(sizes, pair[2:]))
                 if sizes != (None, None):
-                    yield record, number, bool(pair.ours) and unchanged
+                    yield record, number, bool(pair.ours) and unchanged and (wanted > 0 or record.name not in live)
 
 
 def close_leaks(journal: Journal, live: Collection[str]) -> list[str]:
     """Remove the leftovers of a photo that has moved to another side, and name live ones that are on two."""
-    records = [record for record in journal.records.values() if record.side and record.digest]
+    records = [record for record in journal.records.values() if record.side]
     homes: dict[str, Record] = {}
     twins = []
     for record in records:
@@ -82,8 +115,7 @@ def close_leaks(journal: Journal, live: Collection[str]) -> list[str]:
                 twins.append(f"{home.name} = {record.name}")
     moved = []
     for record in records:
-        home = homes.get(record.digest.partition("/")[0], record)
-        if record.name not in live and home.side != record.side:
+        if record.name not in live and homes.get(_image_digest(record, journal.output), record).side != record.side:
             moved.append(record.name)
             for number in range(record.pair_count):
                 record.target(journal.output).remove(number)
@@ -92,3 +124,9 @@ def close_leaks(journal: Journal, live: Collection[str]) -> list[str]:
     return notes + (
         [f"Removed the outputs of photos that moved to another side: {console.some(moved)}"] if moved else []
     )
+
+
+def _image_digest(record: Record, output: str) -> str:
+    """An interrupted source has none on record, but its original is written first."""
+    original = None if record.digest else record.target(output).find_image(0)
+    return digest_of(Path(original).read_bytes()) if original else record.digest.partition("/")[0]
