@@ -103,8 +103,8 @@ def parse(data: bytes, size: tuple[int, int], rules: Rules) -> Parsed:
             raise LabelError(f"line {line_numbers[bad.argmax()]}: {cause}")
 
     boxes = labels.boxes
-    extent = boxes[:, 2:] - boxes[:, :2]
     refuse(~(np.abs(boxes - 0.5) <= 2).all(1), "looks like pixel coordinates; values must be shares from 0 to 1")
+    extent = boxes[:, 2:] - boxes[:, :2]
     refuse((extent < 0).any(1), "the width or height is negative")
     solid = (extent > 0).all(1)
     refuse(solid & ((boxes[:, :2] >= 1) | (boxes[:, 2:] <= 0)).any(1), "lies wholly outside the image")

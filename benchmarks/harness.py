@@ -47,6 +47,7 @@ def measure(command: Command, limit: float | None = None) -> Timing:
     """Wall time, and the peak of the proportional set size summed over the process and its children."""
     peak, ended = 0.0, threading.Event()
     environment = {**os.environ, "NO_ALBUMENTATIONS_UPDATE": "1"}
+    os.sync()  # or this run would pay for writing back the last one
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment)
 
@@ -80,7 +81,6 @@ def race(commands: Mapping[str, Command], output: Path, repeats: int, images: in
     timings: dict[str, list[Timing]] = {name: [] for name in commands}
     for _ in range(repeats):
         for name, command in commands.items():
-            os.sync()
             timings[name].append(measure(command))
             written = sum(len(files) for _, _, files in os.walk(output / "images"))
             if images is not None and written != images:

@@ -62,14 +62,15 @@ class Passes:
             if inspect:
                 sweep(journal.output)
             damaged = upkeep.find_damaged(journal) if inspect else set()
-            live = {source.name for source in dataset.sources}
+            live = frozenset(source.name for source in dataset.sources)
             scheduler = Scheduler(dataset, journal)
             work = scheduler.schedule(damaged, self.rebuild)
             self.rebuild = False
             self._say(work.notes)
             if inspect:
                 self._say(upkeep.name_strays(journal))
-            self._prune(dataset, live)  # before the work too, which may need the room
+            if work.tasks:
+                self._prune(dataset, live)  # before the work too, which may need the room
         summary.skipped, summary.unfinished = work.skipped, len(work.tasks)
         self._make(dataset, scheduler, work, summary)
         with stage("tidy"):
@@ -82,8 +83,11 @@ class Passes:
                 self._say(
                     [f"{console.count(len(causes), 'rejected source')}: see {journal.output}/{manifest.REJECTED_FILE}"]
                 )
-            seen = (len(live), dataset.classes)
-            self._tidy(dataset, live, changed=bool(work.tasks) or seen != self._seen)
+            seen = (hash(live), dataset.classes, dataset.listing.complete)
+            if work.tasks or inspect or seen != self._seen:
+                self._tidy(dataset, live)
+            else:
+                self._said |= self._said_before
             self._seen, self._folder_times = seen, upkeep.folder_times(journal)
 
     def _read_dataset(self) -> Dataset:
@@ -124,22 +128,18 @@ class Passes:
             self.engine.workers.died = False
             sweep(self.journal.output)
 
-    def _tidy(self, dataset: Dataset, live: set[str], changed: bool) -> None:
+    def _tidy(self, dataset: Dataset, live: frozenset[str]) -> None:
         journal = self.journal
-        if changed:
-            self._say(upkeep.close_leaks(journal, live))
+        self._say(upkeep.close_leaks(journal, live))
         self._prune(dataset, live)
         if live:
             self._say(upkeep.count_leftovers(journal, live))
-        if changed:
-            self._say(manifest.write_data_yaml(journal, dataset.classes))
-        if changed and self.settings.balance:
-            trained = (
-                r for r in journal.records.values() if r.name in live and r.state == DONE and r.side not in HELD_OUT
-            )
-            self._say(balance.table(trained, dataset.classes), again=True)
+        self._say(manifest.write_data_yaml(journal, dataset.classes))
+        if self.settings.balance:
+            done = (record for record in journal.records.values() if record.name in live and record.state == DONE)
+            self._say(balance.table((r for r in done if r.side not in HELD_OUT), dataset.classes), again=True)
 
-    def _prune(self, dataset: Dataset, live: set[str]) -> None:
+    def _prune(self, dataset: Dataset, live: frozenset[str]) -> None:
         if self.prune and dataset.listing.complete and live and not upkeep.lacks_a_side(self.journal, live):
             self._say(upkeep.prune(self.journal, live), again=True)
         elif self.prune:

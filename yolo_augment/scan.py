@@ -1,6 +1,7 @@
 """List a layout's sources. No file is opened."""
 
 import os
+import sys
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ IMAGE_SUFFIXES = frozenset(".jpg .jpeg .jpe .jfif .mpo .png .webp .bmp .tif .tif
 NOT_LABELS = frozenset(("classes", "labels", "train", "val", "valid", "test", "readme", "license", "source"))
 HELD_OUT = ("val", "test")
 HIDDEN = (".", "@eaDir", "__MACOSX")
+Suffixes = dict[str, str]  # by stem: ".txt" as that file spells it
 
 
 class Source(NamedTuple):
@@ -80,42 +82,34 @@ class _Scanner:
             for folder in self.layout.label_folders(entry.folder)
         ]
         if first_visit and (images or label_sets[0][0] != entry.folder):
-            labels = label_sets[0][1] or texts
-            orphans = labels.keys() - {name.rpartition(".")[0] for name in images}
-            self.listing.orphans += sorted(labels[stem].path for stem in orphans if _is_label_name(stem))
-        for missing in sorted((entry.files or set()) - images.keys()):
+            folder, labels = label_sets[0 if label_sets[0][1] else -1]
+            orphans = labels.keys() - (name.rpartition(".")[0] for name in images)
+            self.listing.orphans += sorted(f"{folder}/{stem}{labels[stem]}" for stem in orphans if _is_label_name(stem))
+        for missing in sorted(entry.files.difference(images)) if entry.files else ():
             self.listing.unreadable.append(f"{entry.folder}/{missing}: listed for {entry.side}, but no such image")
             self.listing.complete = False
         sides = set(map(side_named, prefix.split("/")))
         side = entry.side or next((side for side in HELD_OUT if side in sides), "")
-        wanted = sorted(images if entry.files is None else images.keys() & entry.files)
+        wanted = sorted(images if entry.files is None else entry.files.intersection(images))
         for file in wanted:
-            self._add(prefix + file, entry.folder, images[file], label_sets, side)
+            self._add(prefix + file, entry.folder, file, label_sets, side)
         below = [] if entry.files is not None else [Entry(folder, entry.side) for folder in sorted(folders)]
         return len(wanted) + sum(self.visit(child, (*ancestors, real)) for child in below)
 
-    def _add(
-        self,
-        name: str,
-        folder: str,
-        image: os.DirEntry,
-        label_sets: list[tuple[str, dict[str, os.DirEntry]]],
-        side: str,
-    ) -> None:
+    def _add(self, name: str, folder: str, file: str, label_sets: list[tuple[str, Suffixes]], side: str) -> None:
         stop.check()
         if known := self.listing.sources.get(name):
             if known.side != side:
                 self.listing.on_two_sides.append(name)
             return
-        stem = image.name.rpartition(".")[0]
-        label_folder, suffix = None, ".txt"
+        stem = file.rpartition(".")[0]
+        label_folder, suffix = None, ""
         try:
-            stat = os.stat(image)  # DirEntry.stat() would keep every result in memory
+            stat = os.stat(f"{folder}/{file}")
             stamp: tuple[int, ...] = (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
             for candidate, labels in label_sets:
-                if label := labels.get(stem):
-                    label_folder, text = candidate, os.stat(label)
-                    suffix = suffix if label.name.endswith(suffix) else label.name[-4:]
+                if suffix := labels.get(stem, ""):
+                    label_folder, text = candidate, os.stat(f"{candidate}/{stem}{suffix}")
                     stamp += (text.st_size, text.st_mtime_ns, text.st_ctime_ns)
                     break
         except OSError as error:
@@ -123,28 +117,26 @@ class _Scanner:
         else:
             self.listing.sources[name] = Source(name, folder, label_folder, suffix, side, stat.st_size, hash(stamp))
 
-    def _list(
-        self, folder: str, optional: bool = False
-    ) -> tuple[dict[str, os.DirEntry], dict[str, os.DirEntry], list[str]]:
-        """Images by name, text files by stem, and subfolders."""
-        images, texts, folders = {}, {}, []
+    def _list(self, folder: str, optional: bool = False) -> tuple[list[str], Suffixes, list[str]]:
+        """A folder's images, text files and subfolders."""
+        images, texts, folders = [], {}, []
         try:
             with os.scandir(folder) as items:
                 for item in items:
-                    if item.name.startswith(HIDDEN):
+                    name = item.name
+                    if name.startswith(HIDDEN):
                         continue
-                    stem, dot, suffix = item.name.rpartition(".")
-                    suffix = dot + suffix.lower()
-                    if item.is_dir():
-                        folders.append(item.path)
-                    elif not item.is_file() and os.path.exists(item):  # a pipe or a device
-                        continue
-                    elif suffix == ".txt":
-                        texts[stem] = item
-                    elif suffix in IMAGE_SUFFIXES:
-                        images[item.name] = item
-                    elif not item.is_file():  # a link that leads nowhere, perhaps to a folder on a missing disk
-                        self.listing.complete = False
+                    if not item.is_file():
+                        if item.is_dir():
+                            folders.append(item.path)
+                        if os.path.exists(item):  # a folder, a pipe or a device
+                            continue
+                        self.listing.complete = False  # a link that leads nowhere, perhaps to a missing disk
+                    suffix = name[name.rfind(".") :]
+                    if suffix.lower() == ".txt":
+                        texts[name[:-4]] = sys.intern(suffix)
+                    elif suffix.lower() in IMAGE_SUFFIXES:
+                        images.append(name)
         except OSError as error:
             if not (optional and not os.path.lexists(folder)):
                 self._unreadable(error)
@@ -153,7 +145,7 @@ class _Scanner:
     def _unreadable(self, error: OSError) -> None:
         self.listing.complete = False
         if os.path.lexists(error.filename):
-            self.listing.unreadable.append(f"{os.fspath(error.filename)}: cannot be read: {error.strerror}")
+            self.listing.unreadable.append(f"{error.filename}: cannot be read: {error.strerror}")
 
     def _prefix(self, folder: str, has_images: bool) -> str:
         """The folder's part of a source's name: the same whether the dataset is given by yaml, root or image folder."""

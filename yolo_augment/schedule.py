@@ -172,7 +172,8 @@ class Scheduler:
         if not adopt:
             claimed = claimed + [Pair(ours=not foreign, current=False)] * (copies + 1 - len(pairs))
         claim = record._replace(state=PENDING, stamp=source.stamp, settings=self.made_with, copies=copies)
-        task = Task(source._replace(side=record.side), target, copies, tuple(pairs), record.digest, adopt)
+        source = source if source.side == record.side else source._replace(side=record.side)
+        task = Task(source, target, copies, tuple(pairs), record.digest, adopt)
         return claim.with_pairs(claimed), task
 
 

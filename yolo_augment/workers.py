@@ -36,6 +36,7 @@ class Workers:
         self._settings = settings
         keep_freed_memory()
         gc.freeze()  # or the collector would walk, and so copy, all that the workers inherit
+        gc.set_threshold(50_000)  # a scan makes many small objects and no cycles
         self._idle: queue.LifoQueue[_Worker | None] = queue.LifoQueue()
         self._starting = threading.Lock()
         for _ in range(count):
