@@ -107,6 +107,12 @@ def test_nvimagecodec_gives_the_same_pictures(gpu):
     assert sum(map(len, theirs.values())) == pytest.approx(sum(map(len, ours.values())), rel=0.15)
 
 
+def test_nvimagecodec_leaves_nothing_of_the_last_image_in_a_reused_buffer():
+    small, encoder = picture((40, 30)), NvEncoder(False, 95, 1)
+    encoder.encode([picture((320, 240))])
+    assert encoder.encode([small]) == NvEncoder(False, 95, 1).encode([small]) != [None]
+
+
 def test_an_image_that_nvimagecodec_fails_on_is_encoded_on_the_cpu(monkeypatch):
     real = NvEncoder.encode
     monkeypatch.setattr(NvEncoder, "encode", lambda self, tensors: real(self, ["not an image", *tensors[1:]]))

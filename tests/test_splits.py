@@ -19,6 +19,11 @@ def sides(project):
     return {name: places.pop() for name, places in found.items()}
 
 
+def move_a_to_val(project):
+    for path in ("images/{}/a.jpg", "labels/{}/a.txt"):
+        (project.source / path.format("train")).rename(project.source / path.format("val"))
+
+
 def test_no_source_is_ever_on_two_sides_across_polls_and_restarts(project):
     for index in range(20):
         project.add(f"p{index}.jpg")
@@ -79,8 +84,7 @@ def test_a_photo_moved_from_train_to_val_leaves_no_copy_behind(project):
     for name in ("train/a.jpg", "train/b.jpg", "val/c.jpg"):
         project.add(name)
     project.run()
-    for path in ("images/{}/a.jpg", "labels/{}/a.txt"):
-        (project.source / path.format("train")).rename(project.source / path.format("val"))
+    move_a_to_val(project)
     project.run()
     assert sides(project) == {"a": "val", "b": "train", "c": "val"}
 
@@ -160,8 +164,7 @@ def test_an_interrupted_photo_that_moves_to_val_leaves_no_copy_behind(project):
     wait_until((project.output / "images/train/a_1.jpg").exists)
     process.terminate()
     process.wait()
-    for path in ("images/{}/a.jpg", "labels/{}/a.txt"):
-        (project.source / path.format("train")).rename(project.source / path.format("val"))
+    move_a_to_val(project)
     project.run()
     assert sides(project) == {"a": "val", "b": "val"}
 

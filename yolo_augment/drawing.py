@@ -57,7 +57,7 @@ def _view(image: np.ndarray, labels: Labels, corner: np.ndarray, span: np.ndarra
     for row, number in enumerate(labels.classes.tolist()):
         box = sixteenths(labels.boxes[row, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2))
         outline = rings[row] if labels.kind in ("polygon", "obb") else box
-        thickness = 2 if np.ptp(outline, axis=0).min() > 16 * 40 else 1
+        thickness = 2 if np.ptp(outline, axis=0).min() > 16 * 64 else 1
         cv2.polylines(view, [outline], True, class_colour(number), thickness, cv2.LINE_AA, shift=4)
         for index in np.flatnonzero(labels.visibility[row]).tolist():
             # A colour for each keypoint shows whether left and right have swapped.

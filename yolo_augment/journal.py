@@ -99,7 +99,7 @@ class Journal:
             self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;" + _SCHEMA * (version == 0))
             self.records = {row[0]: _compact(Record(*row)) for row in self._db.execute("SELECT * FROM sources")}
         except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            if type(error) is not sqlite3.DatabaseError:  # its subclasses stand for a full disk and the like
                 raise
             self._db.close()
             aside = self.path.replace(self.path.with_suffix(".damaged"))

@@ -53,7 +53,7 @@ def _tidy_segments(data: bytes) -> list[bytes]:
         start, marker = found.start(), found[0][1]
         if marker == EOI:
             return [*segments, found[0]]
-        position = start + 2 + int.from_bytes(data[start + 2 : start + 4])
+        position = start + 2 + int.from_bytes(data[start + 2 : start + 4], "big")
         segment = data[start:position]
         sequential |= marker in SEQUENTIAL_FRAMES
         if marker == APP0 and segment[4:9] == b"JFIF\0":

@@ -100,7 +100,7 @@ class GraphRenderer:
         return failed
 
     def _run(self, batch: list[Piece]) -> str | None:
-        """Returns the graph's error, if it has one."""
+        """Returns the error, if rendering or encoding has one."""
         with self._station() as station:
             stop.check()
             try:
@@ -112,7 +112,10 @@ class GraphRenderer:
             del copies
             wait(writes)
         for write in writes:
-            write.result()
+            try:
+                write.result()
+            except (MemoryError, RuntimeError, ValueError) as error:  # from the download or the encoder
+                return f"{type(error).__name__}: {error}"
         return None
 
     def _deliver(self, order: Order, number: int, tensor: Any, image: bytes | None) -> None:

@@ -31,7 +31,7 @@ def choose_split(dataset: Dataset, journal: Journal) -> tuple[Split | None, list
     shares = settings.split or (earlier and earlier.shares)
     if not shares:
         was_split = not journal.records and all(os.path.exists(f"{journal.output}/{name}") for name in SPLIT_SIGNS)
-        if was_split and not (dataset.has_held_out or dataset.layout.yaml):
+        if was_split and not dataset.has_held_out:
             raise CannotRun(f"{journal.output} has a val side and has lost its journal; give --split again")
         return None, []
     if dataset.has_held_out:
