@@ -1,8 +1,10 @@
 """The main job, its settings and its packaging."""
 
+import fcntl
 import os
 import pty
 import re
+import struct
 import subprocess
 import sys
 import termios
@@ -104,7 +106,7 @@ def test_profile_names_the_stages_and_the_bottleneck(project, device):
 def test_a_terminal_gets_a_progress_bar(project):
     project.add("a.jpg")
     ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (24, 100))
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 100, 0, 0))
     subprocess.run([sys.executable, ROOT / "augment.py", "--once"], cwd=project.folder, stderr=theirs, check=True)
     assert b"0/1" in os.read(ours, 10_000)
 
