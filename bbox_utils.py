@@ -201,6 +201,7 @@ def _doubt(rows: list[tuple[float, ...]]) -> str | None:
     return cause if shapes else None
 
 
+@np.errstate(all="ignore")  # values such as 1e999 are refused afterwards
 def _fits_keypoints(table: np.ndarray, depth: int) -> bool:
     """Whether, read as a box and keypoints, these rows have visibility flags or most points in their box."""
     if (table.shape[1] - 5) % depth:
