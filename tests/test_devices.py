@@ -136,9 +136,10 @@ def test_running_out_of_memory_shrinks_the_batches_and_loses_nothing(monkeypatch
     assert render() == expected and capsys.readouterr().err.count("ran out of memory") == 1
 
 
-def test_a_source_that_the_graph_fails_on_is_rendered_with_opencv(project, monkeypatch):
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+def test_a_source_that_the_graph_fails_on_is_rendered_with_opencv(project, monkeypatch, kind):
     for index in range(30):
-        project.add(f"{index}.jpg", image=project.photo((96 + (index == 3), 64)))
+        project.add(f"{index}.jpg", image=project.photo((96 + (index == 3), 64), kind))
     real = Graph.render
 
     def choking(graph, rows):

@@ -95,11 +95,11 @@ def augment_with_opencv(tasks: list[Task], context: Context) -> list[Outcome]:
     outcomes = []
     with contextlib.suppress(stop.Stopped):
         for job in prepare(tasks, context):
-            outcomes.append(finish_with_opencv(job, context) if isinstance(job, Job) else job)
+            outcomes.append(_finish_with_opencv(job, context) if isinstance(job, Job) else job)
     return outcomes
 
 
-def finish_with_opencv(job: Job, context: Context) -> Outcome:
+def _finish_with_opencv(job: Job, context: Context) -> Outcome:
     with job.catching_failure():
         with stage("read"):
             photo = job.photo.decoded() if job.plans else job.photo.checked()

@@ -3,7 +3,7 @@
 import contextlib
 
 from yolo_augment import stop
-from yolo_augment.engine import Engine, finish_with_opencv
+from yolo_augment.engine import Engine
 from yolo_augment.jobs import Job, prepare
 from yolo_augment.renderer import GRAPHS, GraphRenderer, Order
 from yolo_augment.settings import Settings
@@ -24,14 +24,18 @@ class GraphEngine(Engine):
         outcomes: list[Outcome] = []
         with contextlib.suppress(stop.Stopped):
             while batch:
+                stop.check()
                 prepared = self.workers.call(read_for_dali, batch, context)
                 jobs = [item for item in prepared if isinstance(item, Job)]
                 orders = [Order(job.photo, job.plans, job.write) for job in jobs]
                 failed = self.renderer.render(orders)
                 for job, order in zip(jobs, orders):
                     if order in failed:
-                        finish_with_opencv(job, context)
-                outcomes += [item.outcome if isinstance(item, Job) else item for item in prepared]
+                        # From the file again: what was handed over for DALI need not be a JPEG.
+                        outcomes += super().run_batch([job.task], context)
+                    else:
+                        outcomes.append(job.outcome)
+                outcomes += [item for item in prepared if isinstance(item, Outcome)]
                 finished = {outcome.name for outcome in outcomes}
                 batch = [task for task in batch if task.source.name not in finished]
         return outcomes
