@@ -18,7 +18,7 @@ from yolo_augment.layout import find_layout
 from yolo_augment.outputs import Target
 from yolo_augment.scan import Source
 from yolo_augment.settings import Settings
-from yolo_augment.tasks import Context, Outcome, Task, failure, load
+from yolo_augment.tasks import Context, Outcome, Task, failure, image_part, load
 
 LINES_SHOWN = 10
 
@@ -129,7 +129,7 @@ def read_batch(tasks: list[Task], context: Context) -> list[Sound | Outcome]:
             results.append(failure(source, error))
             continue
         labels, clipped, dropped = loaded.parsed
-        digest, boxes = loaded.digest.partition("/")[0], labels.boxes.astype(np.float32)
+        digest, boxes = image_part(loaded.digest), labels.boxes.astype(np.float32)
         results.append(
             Sound(source.name, digest, loaded.photo.size, labels.kind, labels.classes, boxes, clipped, dropped)
         )

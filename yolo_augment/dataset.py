@@ -1,9 +1,10 @@
-"""A source as a run sees it: what to augment, what waits, and the rules for reading its labels."""
+"""A source as a run sees it: what to augment, and the rules for reading its labels."""
 
 import contextlib
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeVar
 
 from bbox_utils import LabelError, Rules, read_numbers
@@ -14,7 +15,7 @@ from yolo_augment.errors import CannotRun, Rejected
 from yolo_augment.layout import Layout
 from yolo_augment.scan import HELD_OUT, Listing, Source, scan
 from yolo_augment.settings import Settings
-from yolo_augment.tasks import MAX_LABEL_BYTES, Context, read_file
+from yolo_augment.tasks import Context, read_label
 
 Item = TypeVar("Item")
 KIND_SAMPLE = 200  # label files that are read to tell polygons from look-alikes
@@ -25,12 +26,11 @@ class Dataset:
     layout: Layout
     listing: Listing
     sources: list[Source]  # ready to be used
-    waiting: list[str]  # names of images with no label file yet
     classes: Classes
     context: Context
     notes: list[str]
 
-    @property
+    @cached_property
     def has_held_out(self) -> bool:
         return any(source.side in HELD_OUT for source in self.listing.sources.values())
 
@@ -71,7 +71,7 @@ def read_dataset(layout: Layout, settings: Settings, labelled_before: Collection
     if rules.kind == "pose" and not rules.flip_idx and any(step.name in MIRRORING for step in recipe):
         notes.append("Pose data with no flip_idx (or FLIP_IDX) is not flipped, as left and right would be wrong.")
         recipe = tuple(step for step in recipe if step.name not in MIRRORING)
-    return Dataset(layout, listing, sources, waiting, classes, Context(replace(settings, recipe=recipe), rules), notes)
+    return Dataset(layout, listing, sources, classes, Context(replace(settings, recipe=recipe), rules), notes)
 
 
 def _scan_sides(layout: Layout, output: str) -> tuple[Listing, list[str]]:
@@ -120,7 +120,7 @@ def _lengths_vary(sources: list[Source], max_rows: int) -> bool:
 def peek_rows(source: Source, max_rows: int) -> Collection[tuple[float, ...]]:
     """A label file's rows, or none if it is faulty, which is reported when the source is read in full."""
     with contextlib.suppress(OSError, LabelError, Rejected):
-        return read_numbers(read_file(source.label, MAX_LABEL_BYTES, ""), max_rows).values() if source.label else ()
+        return read_numbers(read_label(source), max_rows).values()
     return ()
 
 

@@ -43,6 +43,10 @@ class Record(NamedTuple):
     def target(self, output: str) -> Target:
         return Target(output, self.folder, self.stem, self.name[self.name.rindex(".") :])
 
+    def remove_outputs(self, output: str) -> None:
+        for number in range(self.pair_count):
+            self.target(output).remove(number)
+
     def read_pairs(self) -> list[Pair]:
         return [Pair(*values) for values in json.loads(self.pairs)]
 

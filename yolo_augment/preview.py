@@ -54,6 +54,7 @@ def preview(settings: Settings, names: Sequence[str], out: Path, effects: bool) 
     for source in candidates:
         try:
             loaded = load(source, dataset.context)
+            loaded = loaded._replace(photo=loaded.photo.decoded())  # once, for all its tiles
             shots = effect_shots(source, loaded, settings, dataset) if effects else copy_shots(source, loaded, dataset)
             cells = [_cell(shot, loaded, effects) for shot in shots]
         except Exception as error:

@@ -125,8 +125,7 @@ class Scheduler:
             if record and record.folder != folder:
                 if record.pair_count:
                     moved.append(name)
-                for number in range(record.pair_count):  # or they would be on two sides at once
-                    record.target(self.settings.output).remove(number)
+                record.remove_outputs(self.settings.output)  # or they would be on two sides at once
                 record = None
             if record is None:
                 record = Record(name, folder, names.assign(name, folder))

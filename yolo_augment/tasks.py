@@ -60,10 +60,10 @@ def load(source: Source, context: Context) -> Loaded:
     """The one reader behind a run, a preview and a check."""
     settings, at_fault = context.settings, source.image
     try:
-        data = read_file(source.image, settings.max_file_mb * 1e6, " (MAX_FILE_MB)")
+        data = _read_file(source.image, settings.max_file_mb * 1e6, " (MAX_FILE_MB)")
         photo = open_photo(data, settings.max_megapixels)
         at_fault = source.label or at_fault
-        label_data = read_file(source.label, MAX_LABEL_BYTES, "") if source.label else b""
+        label_data = read_label(source)
         parsed = bbox_utils.parse(label_data, photo.size, context.rules)
     except (Rejected, LabelError) as error:
         raise Rejected(f"{at_fault}: {error}") from None
@@ -74,7 +74,16 @@ def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-def read_file(path: str, most_bytes: float, setting: str) -> bytes:
+def image_part(digest: str) -> str:
+    """The image's half of a source's digest."""
+    return digest.partition("/")[0]
+
+
+def read_label(source: Source) -> bytes:
+    return _read_file(source.label, MAX_LABEL_BYTES, "") if source.label else b""
+
+
+def _read_file(path: str, most_bytes: float, setting: str) -> bytes:
     with open(path, "rb", buffering=0) as file:
         if os.fstat(file.fileno()).st_size > most_bytes:
             raise Rejected(f"the file is larger than {most_bytes / 1e6:g} MB{setting}")

@@ -8,7 +8,7 @@ from yolo_augment import console, stop
 from yolo_augment.journal import DONE, REJECTED, Journal, Record
 from yolo_augment.naming import COPY_NUMBER
 from yolo_augment.scan import IMAGE_SUFFIXES
-from yolo_augment.tasks import digest_of
+from yolo_augment.tasks import digest_of, image_part
 
 
 def folder_times(journal: Journal) -> dict[str, int]:
@@ -110,15 +110,14 @@ def close_leaks(journal: Journal, live: Collection[str]) -> list[str]:
     twins = []
     for record in records:
         if record.name in live and record.state == DONE:
-            home = homes.setdefault(record.digest.partition("/")[0], record)
+            home = homes.setdefault(image_part(record.digest), record)
             if home.side != record.side:
                 twins.append(f"{home.name} = {record.name}")
     moved = []
     for record in records:
         if record.name not in live and homes.get(_image_digest(record, journal.output), record).side != record.side:
             moved.append(record.name)
-            for number in range(record.pair_count):
-                record.target(journal.output).remove(number)
+            record.remove_outputs(journal.output)
     journal.save([], forget=moved)
     notes = [f"Identical photos lie on two sides of the source's split: {console.some(twins)}"] if twins else []
     return notes + (
@@ -129,4 +128,4 @@ def close_leaks(journal: Journal, live: Collection[str]) -> list[str]:
 def _image_digest(record: Record, output: str) -> str:
     """An interrupted source has none on record, but its original is written first."""
     original = None if record.digest else record.target(output).find_image(0)
-    return digest_of(Path(original).read_bytes()) if original else record.digest.partition("/")[0]
+    return digest_of(Path(original).read_bytes()) if original else image_part(record.digest)
