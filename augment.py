@@ -5,65 +5,74 @@ NUM_AUGMENTATIONS = 7  # copies of each photo, beside the original; the other se
 import argparse
 import contextlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 from nvidia.dali import fn, pipeline_def, types
 from nvidia.dali.data_node import DataNode as Node
 
 from yolo_augment import cli, console, stop
-from yolo_augment.devices import choose_engine
-from yolo_augment.errors import CannotRun
+from yolo_augment.common.cancel import Cancelled
+from yolo_augment.common.errors import CannotRun
 from yolo_augment.journal import Journal
 from yolo_augment.passes import Passes, locate_source
+from yolo_augment.render.base import Rendered
 from yolo_augment.settings import Settings
+from yolo_augment.workers.devices import DaliParts, start_workers
+from yolo_augment.workers.processes import tune_process
 
 # ---- The DALI graph ----
-# It knows no effect. yolo_augment/effects.py folds the effects into a plan for each copy, and yolo_augment/graph.py
-# feeds the plans in. Each `if` is decided sample by sample, so a copy pays only for what its plan needs.
+# It knows no effect. The effects fold their random draws into a plan for each copy, and render/dali/feed.py feeds the
+# plans in. Each `if` is decided sample by sample, so a copy pays only for what its plan needs.
 
 
 @pipeline_def(enable_conditionals=True)
-def augmentation_graph(copies: int, gpu: bool, download: bool) -> tuple[Node, ...]:
+def augmentation_graph(copies: int, gpu: bool) -> tuple[Node, ...]:
     """One decode for each photo, fanned out into one branch for each copy."""
+    source = inputs("encoded", "is_turned", "upright_matrix", "upright_size", "is_shrunk", "source_size")
     photo = fn.decoders.image(
-        fn.external_source(name="encoded"),
+        source["encoded"],
         device="mixed" if gpu else "cpu",
         adjust_orientation=False,  # done below, from the same reading of the tag that the labels rest on
         jpeg_fancy_upsampling=True,  # as on the CPU
         hw_decoder_load=0.0,  # or pixels would depend on which decoder a photo's place in the batch gave it
-        affine=False,  # several graphs run at once, and would pin their threads to the same cores
+        affine=False,  # several pipelines run at once, and would pin their threads to the same cores
     )
-    prepare, matrix, upright_size, size = inputs("prepare", "upright_matrix", "upright_size", "photo_size")
-    if prepare[0]:
-        photo = warp(photo, matrix, upright_size)
-    if prepare[1]:  # MAX_SIZE
-        photo = fn.resize(photo, size=size, antialias=True, interp_type=types.INTERP_LINEAR)
+    if source["is_turned"]:  # EXIF orientation
+        photo = warp(photo, source["upright_matrix"], source["upright_size"])
+    if source["is_shrunk"]:  # MAX_SIZE
+        photo = fn.resize(photo, size=source["source_size"], antialias=True, interp_type=types.INTERP_LINEAR)
 
-    tables = inputs("needs", "colour", "matrix", "size")  # a row for each branch, as each input costs Python time
+    # These have a row for each branch, because every input costs Python time.
+    tables = inputs("recolours", "shades", "moves", "blurs", "adds_noise", "colour_matrix", "matrix", "size")
     branches = []
-    for number in range(copies):
-        plan = [table[number] for table in tables] + inputs(f"field{number}", f"kernel{number}", f"noise{number}")
-        image = render_copy(photo, size, plan, gpu)
-        branches.append(image.cpu() if gpu and download else image)
+    for branch in range(copies):
+        plan = {name: table[branch] for name, table in tables.items()}
+        plan["field"] = fn.external_source(name=f"field{branch}", layout="FHWC")
+        plan["kernel"] = fn.external_source(name=f"kernel{branch}")
+        plan["noise"] = fn.external_source(name=f"noise{branch}")
+        branches.append(render_copy(photo, source["source_size"], plan, gpu))
     return tuple(branches)
 
 
-def render_copy(image: Node, photo_size: Node, plan: Sequence[Node], gpu: bool) -> Node:
-    needs, colour, matrix, size, field, kernel, noise = plan
-    if needs[0]:  # brightness, contrast, hue, saturation, value, grey
-        image = fn.coord_transform(image, MT=colour, dtype=types.UINT8)
-    if needs[1]:  # fog, shadows
-        small = field.gpu() if gpu else field
-        gain = fn.resize(small[0], size=photo_size, antialias=False)
-        offset = fn.resize(small[1], size=photo_size, antialias=False)
+def render_copy(image: Node, source_size: Node, plan: Mapping[str, Node], gpu: bool) -> Node:
+    def on_device(values: Node) -> Node:
+        return values.gpu() if gpu else values
+
+    if plan["recolours"]:  # brightness, contrast, hue, saturation, value, grey
+        image = fn.coord_transform(image, MT=plan["colour_matrix"], dtype=types.UINT8)
+    if plan["shades"]:  # fog, shadows
+        field = on_device(plan["field"])
+        gain = fn.resize(field[0], size=source_size, antialias=False)
+        offset = fn.resize(field[1], size=source_size, antialias=False)
         image = fn.cast(image * gain + offset, dtype=types.UINT8)
-    if needs[2]:  # flips, turns, scale, rotation, shear, shift
-        image = warp(image, matrix, size)
-    if needs[3]:  # motion blur, Gaussian blur
-        image = fn.filter(image, kernel.gpu() if gpu else kernel)
-    if needs[4]:  # sensor noise
-        image = fn.cast(image + (noise.gpu() if gpu else noise), dtype=types.UINT8)
+    if plan["moves"]:  # flips, turns, scale, rotation, shear, shift
+        image = warp(image, plan["matrix"], plan["size"])
+    if plan["blurs"]:  # motion blur, Gaussian blur
+        image = fn.filter(image, on_device(plan["kernel"]))
+    if plan["adds_noise"]:
+        image = fn.cast(image + on_device(plan["noise"]), dtype=types.UINT8)
     return image
 
 
@@ -71,8 +80,24 @@ def warp(image: Node, matrix: Node, size: Node) -> Node:
     return fn.warp_affine(image, matrix=matrix, size=size, inverse_map=False, fill_value=0)
 
 
-def inputs(*names: str) -> list[Node]:
-    return [fn.external_source(name=name, layout="FHWC" if name.startswith("field") else None) for name in names]
+def inputs(*names: str) -> dict[str, Node]:
+    return {name: fn.external_source(name=name) for name in names}
+
+
+# ---- The writer thread pool ----
+
+
+class WriterPool:
+    """Writes the graph's copies with their labels, and first encodes those that nvJPEG has not."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads = ThreadPoolExecutor(threads, "writer")
+
+    def write_all(self, write: Callable[[Rendered], None], copies: Sequence[Rendered]) -> None:
+        writes = [self._threads.submit(write, copy) for copy in copies]
+        wait(writes)  # all of them, even if one fails: its source may go to another worker next
+        for finished in writes:
+            finished.result()
 
 
 # ---- The polling loop ----
@@ -81,27 +106,34 @@ def inputs(*names: str) -> list[Node]:
 def augment(settings: Settings, args: argparse.Namespace) -> int:
     """Do all that is new, again and again until stopped. Returns the exit code."""
     locate_source(settings)  # a wrong path is refused before anything is created
+    parts = DaliParts(augmentation_graph, WriterPool)
     with (
-        stop.on_signal(),
+        stop.on_signal() as cancel,
         contextlib.closing(Journal(settings.output)) as journal,
-        contextlib.closing(choose_engine(settings, augmentation_graph, journal)) as engine,
+        start_workers(settings.device_options(), parts, cancel) as (dispatcher, choice),
     ):
-        console.say(engine.description)
-        passes = Passes(settings, journal, engine, args.prune, args.rebuild, args.profile)
+        console.say(choice)
+        passes = Passes(settings, journal, dispatcher, cancel, args.prune, args.rebuild, args.profile)
         while True:
             try:
-                summary = passes.run()
-                exit_code = stop.exit_code() or (1 if summary.rejected else 0)
+                exit_code = 1 if passes.run().rejected else 0
             except CannotRun as error:  # a disk that is gone or full may come back
                 if args.once:
                     raise
                 console.warn(f"{error}. Trying again in {settings.poll_seconds:g} s.")
                 exit_code = 2
-            if args.once or stop.wait(settings.poll_seconds):
+            if cancel.cancelled:
+                return cancel.exit_code
+            if args.once:
+                return exit_code
+            cancel.sleep(settings.poll_seconds)
+            if cancel.cancelled:
                 return exit_code
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    tune_process()
+    console.show_log_messages()
     try:
         words = sys.argv[1:] if argv is None else argv
         args, settings = cli.parse(words, Path(__file__).with_name("config.py"), NUM_AUGMENTATIONS)
@@ -118,7 +150,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except CannotRun as error:
         console.warn(f"error: {error}")
         return 2
-    except (KeyboardInterrupt, stop.Stopped):
+    except (KeyboardInterrupt, Cancelled):
         return 130
 
 

@@ -107,7 +107,8 @@ def compare(name: str, source: Path, scratch: Path, copies: int, args: argparse.
 
     commands: dict[str, Command] = {"yolo-augment cpu": [*tool, "--device", "cpu"]}
     if backend.GetCUDADeviceCount():
-        for encoder in ("auto", "gpu", "cpu"):
+        commands["yolo-augment auto"] = [*tool, "--device", "auto"]
+        for encoder in ("gpu", "cpu"):
             commands[f"yolo-augment gpu, encoder {encoder}"] = [*tool, "--device", "gpu", "--encoder", encoder]
         commands["plain DALI port"] = peer("dali")
     if importlib.util.find_spec("albumentations"):

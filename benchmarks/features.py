@@ -13,11 +13,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import ROOT, TOOL, Command, generate, header, machine, race, row
-from yolo_augment import cpu, samples
+from yolo_augment import samples
 from yolo_augment.images import Photo
 from yolo_augment.plan import Plan, draw_plans, fit
+from yolo_augment.render import opencv
 from yolo_augment.settings import load_settings, usable_cores
-from yolo_augment.workers import keep_freed_memory
+from yolo_augment.workers.processes import tune_process
 
 REPEATS = 3
 SIZE = (1920, 1080)
@@ -88,17 +89,17 @@ def effects() -> None:
         "noise": peer.GaussNoise(std_range=(2 / 255, 8 / 255), per_channel=False, p=1),
         "MAX_SIZE": peer.LongestMaxSize(640, area_for_downscale="image"),
     }
-    keep_freed_memory()
+    tune_process()
     photo = Photo(Plan(SIZE, SIZE), rgb := samples.scene(SIZE, 0)[0])
-    planes, recipe = cpu.to_planes(photo, SIZE), load_settings([ROOT / "config.py"], 7, {}).recipe
+    planes, recipe = opencv.to_planes(photo, SIZE), load_settings([ROOT / "config.py"], 7, {}).recipe
 
     def compare(name: str) -> None:
         steps = [step._replace(p=1) for step in recipe if step.name == name]
 
         def ours(index: int) -> object:
             if name == "MAX_SIZE":
-                return cpu.to_planes(photo, fit(SIZE, 640))
-            return cpu.render(planes, draw_plans(steps, index, "", SIZE, None, 1)[0])
+                return opencv.to_planes(photo, fit(SIZE, 640))
+            return opencv.apply_plan(planes, draw_plans(steps, index, "", SIZE, None, 1)[0])
 
         # Albumentations returns views for flips and turns, which an encoder would have to copy.
         theirs = milliseconds(lambda _: np.ascontiguousarray(twins[name](image=rgb)["image"]))

@@ -33,10 +33,10 @@ def run(command: Command, limit: float) -> tuple[bool, str]:
 
 
 def profile_and_memory(scratch: Path, sources: int, limit: float) -> tuple[bool, str]:
-    """One polling run: its profile, and the card's memory before it, at its peak, and while it sleeps."""
+    """One polling run on the card and the cores: its profile, and the card's memory at its peak and asleep."""
     source, log = generate(scratch / "in", sources, (1920, 1080)), scratch / "log"
     used = [int(subprocess.check_output(GPU_MEMORY))]
-    command: Command = [*TOOL, "--source", source, "--output", scratch / "out", "--device", "gpu", "--profile"]
+    command: Command = [*TOOL, "--source", source, "--output", scratch / "out", "--device", "gpu,cpu", "--profile"]
     deadline = time.monotonic() + limit
     with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as process:
         while "Bottleneck" not in log.read_text() and process.poll() is None and time.monotonic() < deadline:
@@ -49,14 +49,14 @@ def profile_and_memory(scratch: Path, sources: int, limit: float) -> tuple[bool,
 
 
 def sections() -> Iterator[tuple[str, bool, str]]:
-    """The limits add up to under 8 minutes."""
-    sources = min(3000, 100 * usable_cores())
+    """The limits add up to under 10 minutes."""
+    sources = min(4000, 250 * usable_cores())
     yield "Card", *run(["nvidia-smi", "--query-gpu=name,driver_version,memory.total", "--format=csv"], 10)
-    yield "Tests", *run([sys.executable, "-m", "pytest", "-q", "-m", "gpu", "--tb=short"], 200)
+    yield "Tests", *run([sys.executable, "-m", "pytest", "-q", "-m", "gpu", "--tb=short"], 240)
     with tempfile.TemporaryDirectory() as scratch:
         yield "Profile and memory", *profile_and_memory(Path(scratch), sources, 50)
         compare = ["benchmarks.compare", "1080p", f"--sources={sources}", "--repeats=1", "--owner-limit=0"]
-        yield "Benchmark", *run([sys.executable, "-m", *compare, f"--scratch={scratch}"], 180)
+        yield "Benchmark", *run([sys.executable, "-m", *compare, f"--scratch={scratch}"], 260)
 
 
 def main() -> int:

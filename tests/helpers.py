@@ -2,6 +2,7 @@
 
 import functools
 import io
+import os
 import subprocess
 import sys
 import time
@@ -16,6 +17,7 @@ from yolo_augment import samples
 from yolo_augment.settings import load_settings
 
 ROOT = Path(__file__).parent.parent
+FAST_POLLS = "POLL_SECONDS = 0.01\n"
 BOX = "0 0.5 0.5 0.25 0.25\n"
 
 
@@ -59,6 +61,7 @@ class Project:
     def __init__(self, folder):
         self.folder, self.source, self.output = folder, folder / "data", folder / "data-processed"
         self.processes, self._config, self._seed = [], [], 0
+        self._script, self._environment = ROOT / "augment.py", dict(os.environ)
 
     def put(self, name, content):
         path = self.source / name
@@ -79,6 +82,22 @@ class Project:
             f"{images}/{name}", self.photo(kind="PNG" if suffix == "png" else "JPEG") if image is None else image
         )
 
+    def fill(self, count, size=(320, 240)):
+        """Add many sources quickly, each with its own bytes and class."""
+        photos = [self.photo(size) for _ in range(4)]
+        for index in range(count):
+            self.add(f"{index}.jpg", f"{index} 0.5 0.5 0.3 0.3", photos[index % 4] + bytes([index % 256]))
+
+    def add_together(self, folder, count):
+        """Add sources that a poll sees all at once."""
+        for index in range(count):
+            self.add(f"{folder}/{index}.jpg", images="../arriving")
+        (self.folder / "arriving" / folder).rename(self.source / "images" / folder)
+
+    def pretend_cards(self, count):
+        self._script = ROOT / "tests/pretend_cards.py"
+        self._environment["CARDS"] = str(count)
+
     def configure(self, text):
         (self.folder / "mine.py").write_text(text)
         self._config = ["--config", "mine.py"]
@@ -88,7 +107,7 @@ class Project:
         device = [] if {"--device", "preview", "check"} & set(args) else ["--device", "cpu", "--workers", "2"]
         if device:
             args = device + args
-        return [sys.executable, ROOT / "augment.py", *args, *self._config]
+        return [sys.executable, self._script, *args, *self._config]
 
     def command(self, *args, code=0, **options):
         """What it printed, once it has ended with this exit code and no traceback."""
@@ -98,6 +117,7 @@ class Project:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             timeout=200,
+            env=self._environment,
             **options,
         )
         text = done.stdout.decode()
@@ -110,7 +130,13 @@ class Project:
     def start(self, *args, **options):
         with (self.folder / "log").open("wb") as log:
             process = subprocess.Popen(
-                self._command(args), cwd=self.folder, stdout=log, stderr=log, start_new_session=True, **options
+                self._command(args),
+                cwd=self.folder,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                env=self._environment,
+                **options,
             )
         self.processes.append(process)
         return process

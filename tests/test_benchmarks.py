@@ -15,6 +15,12 @@ def test_compare_prints_a_row_for_each_contender(project):
     assert "3 sources, N=7" in text and "| yolo-augment cpu |" in text and "| floor |" in text
 
 
+def test_devices_times_each_mix_and_the_main_loop():
+    flags = ["--sources=2", "--loop-sources=300", "--repeats=1"]
+    text = subprocess.check_output([sys.executable, "-m", "benchmarks.devices", *flags], cwd=ROOT, text=True)
+    assert "| auto |" in text and "a whole pass over 300 sources" in text
+
+
 def test_the_plain_dali_port_does_the_whole_job(project):
     project.add("a.jpg")
     subprocess.check_call(

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from helpers import default_settings, picture
 
-from yolo_augment import cpu
 from yolo_augment.images import Photo
 from yolo_augment.plan import Plan, draw_plans
+from yolo_augment.render import opencv
 
 SIZE = (640, 360)
 RECIPE = default_settings().recipe
@@ -82,9 +82,12 @@ def test_motion_blur_is_centred_and_takes_any_angle_and_length():
 def test_every_copy_differs_from_the_original_and_its_siblings(grey):
     image = np.repeat(picture()[..., :1], 3, 2) if grey else picture()
     size = image.shape[1::-1]
-    planes = cpu.to_planes(Photo(Plan(size, size), image), size)
+    planes = opencv.to_planes(Photo(Plan(size, size), image), size)
     for name in map(str, range(150)):
-        lumas = [planes[0], *(cpu.render(planes, plan)[0] for plan in draw_plans(RECIPE, 0, name, size, None, 12))]
+        lumas = [
+            planes[0],
+            *(opencv.apply_plan(planes, plan)[0] for plan in draw_plans(RECIPE, 0, name, size, None, 12)),
+        ]
         assert not any(np.array_equal(*pair) for pair in itertools.combinations(lumas, 2))
 
 

@@ -1,5 +1,6 @@
 """Real processes that are killed, stopped, starved of disk, and left polling."""
 
+import contextlib
 import os
 import random
 import resource
@@ -11,20 +12,17 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import BOX, ROOT, wait_until
-
-FAST_POLLS = "POLL_SECONDS = 0.01\n"
-
-
-def fill(project, count, size=(320, 240)):
-    photos = [project.photo(size) for _ in range(4)]
-    for index in range(count):
-        project.add(f"{index}.jpg", f"{index} 0.5 0.5 0.3 0.3", photos[index % 4] + bytes([index % 256]))
+from helpers import BOX, FAST_POLLS, ROOT, wait_until
 
 
 def family(process):
-    listings = Path(f"/proc/{process.pid}/task").glob("*/children")
-    return [process.pid, *(int(pid) for listing in listings for pid in listing.read_text().split())]
+    """The process and all its descendants."""
+    pids = [process.pid]
+    for pid in pids:
+        with contextlib.suppress(OSError):  # it has just ended
+            for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+                pids += map(int, listing.read_text().split())
+    return pids
 
 
 def is_running(pid):
@@ -50,7 +48,7 @@ def assert_every_image_has_its_label(files, *versions):
 
 @pytest.mark.parametrize(("device", "kills"), [("cpu", 24), ("dali-cpu", 6)])
 def test_killing_at_random_moments_ends_like_an_unbroken_run(project, device, kills):
-    fill(project, 10 * kills, (320, 240) if device == "cpu" else (160, 120))
+    project.fill(10 * kills, (320, 240) if device == "cpu" else (160, 120))
     rng, versions = random.Random(0), []
     for version in (1, 2):  # the second round replaces the files of the first
         project.configure(f"RECIPE['affine']['rotate'] = (0, {20 * version})")
@@ -67,9 +65,25 @@ def test_killing_at_random_moments_ends_like_an_unbroken_run(project, device, ki
         assert project.files() == versions[-1]
 
 
+@pytest.mark.parametrize("other", ["dali-cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_killing_a_mixed_run_ends_like_an_unbroken_one_in_names_and_labels(project, other):
+    project.fill(150)
+    project.run("--output", "unbroken")
+    unbroken, rng = project.files(project.folder / "unbroken"), random.Random(0)
+    flags = ["--device", f"{other},cpu", "--workers", 2]
+    for whole_group in (False, True, False):
+        process = project.start(*flags)
+        wait_until(lambda: "Rendering" in project.log)
+        time.sleep(rng.uniform(0.2, 1.2))
+        kill(process, whole_group)
+    project.run(*flags)
+    assert project.files().keys() == unbroken.keys()
+    assert project.files(project.output / "labels") == project.files(project.folder / "unbroken/labels")
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_the_work_with_a_summary(project, device, number):
-    fill(project, 400)
+    project.fill(400)
     process = project.start("--device", device, "-n", 30)
     wait_until(lambda: any(project.output.glob("images/*_1.jpg")))
     os.killpg(process.pid, number)
@@ -94,7 +108,7 @@ def test_a_second_copy_is_refused_and_the_first_is_named(project):
 
 
 def test_a_source_that_kills_its_worker_costs_no_other(project):
-    fill(project, 40, (64, 48))
+    project.fill(40, (64, 48))
     project.add("poison.jpg", image=project.photo((77, 48)))
     project.configure(
         "import os\n"
@@ -135,7 +149,7 @@ def test_polling_follows_arrivals_half_copied_files_and_vanishing_folders(projec
 
 
 def test_a_file_that_cannot_be_written_leaves_nothing_half_done(project, device):
-    fill(project, 3)
+    project.fill(3)
     project.add("large.jpg", image=project.photo((1600, 1200)))
 
     def limit():
@@ -160,7 +174,7 @@ def small_disk(project):
 
 
 def test_a_full_disk_is_foreseen_and_the_work_resumes(project, small_disk):
-    fill(project, 20)
+    project.fill(20)
     project.run("--output", "fresh")
     expected = project.files(project.folder / "fresh")
     small_disk("ro")

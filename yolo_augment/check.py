@@ -6,34 +6,33 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from yolo_augment import console, stop
+from yolo_augment.common.cancel import CancelToken
+from yolo_augment.common.errors import CannotRun
 from yolo_augment.dataset import Dataset, read_dataset
-from yolo_augment.engine import Engine
-from yolo_augment.errors import CannotRun
 from yolo_augment.layout import find_layout
 from yolo_augment.outputs import Target
 from yolo_augment.scan import Source
 from yolo_augment.settings import Settings
 from yolo_augment.tasks import Context, Outcome, Task, failure, image_part, load
+from yolo_augment.workers.base import BatchResult
+from yolo_augment.workers.cpu import CpuWorker
+from yolo_augment.workers.dispatch import Dispatcher
 
 LINES_SHOWN = 10
 
 
-class Sound(NamedTuple):
-    """What is kept of a source that a run would accept."""
+@dataclass(kw_only=True)
+class Sound(Outcome):
+    """What is kept of a source that a run would accept. Its digest is the image's alone."""
 
-    name: str
-    digest: str  # of the image
     size: tuple[int, int]
     kind: str
-    classes: np.ndarray
+    class_ids: np.ndarray
     boxes: np.ndarray
-    clipped: int
-    dropped: int
 
 
 @dataclass
@@ -51,7 +50,7 @@ class Findings:
 
     @cached_property
     def class_counts(self) -> Counter[int]:
-        return Counter(number for image in self.sound for number in image.classes.tolist())
+        return Counter(number for image in self.sound for number in image.class_ids.tolist())
 
     @cached_property
     def identical(self) -> list[list[Source]]:
@@ -103,25 +102,25 @@ def examine(settings: Settings) -> Findings:
     if not dataset.listing.sources:
         raise CannotRun(f"there are no images in {dataset.layout.root}")
     tasks = [Task(source, Target("", "", "", ""), copies=0) for source in dataset.sources]
-    results: list[Sound | Outcome] = []
+    results: list[Outcome] = []
     with (
-        stop.on_signal(),
-        contextlib.closing(Engine(settings, "", settings.workers, fork=True)) as engine,
+        stop.on_signal() as cancel,
+        contextlib.closing(Dispatcher([CpuWorker(settings.workers, cancel, read_batch)], cancel)) as dispatcher,
         console.progress(len(tasks)) as bar,
     ):
-        for some in engine.each(lambda batch: engine.workers.call(read_batch, batch, dataset.context), tasks):
+        for some in dispatcher.run(tasks, dataset.context):
             results += some
             bar.update(len(some))
-        stop.check()
-    rejected = [result.cause for result in results if isinstance(result, Outcome)] + dataset.listing.unreadable
+        cancel.check()
+    rejected = [result.cause for result in results if result.cause] + dataset.listing.unreadable
     sound = sorted((result for result in results if isinstance(result, Sound)), key=lambda image: image.name)
     return Findings(dataset, sound, sorted(rejected))
 
 
-def read_batch(tasks: list[Task], context: Context) -> list[Sound | Outcome]:
-    results: list[Sound | Outcome] = []
+def read_batch(cancel: CancelToken, tasks: list[Task], context: Context) -> BatchResult:
+    results: list[Outcome] = []
     for source in (task.source for task in tasks):
-        stop.check()
+        cancel.check()
         try:
             loaded = load(source, context)
             loaded.photo.checked()
@@ -131,6 +130,15 @@ def read_batch(tasks: list[Task], context: Context) -> list[Sound | Outcome]:
         labels, clipped, dropped = loaded.parsed
         digest, boxes = image_part(loaded.digest), labels.boxes.astype(np.float32)
         results.append(
-            Sound(source.name, digest, loaded.photo.size, labels.kind, labels.classes, boxes, clipped, dropped)
+            Sound(
+                source.name,
+                digest=digest,
+                size=loaded.photo.size,
+                kind=labels.kind,
+                class_ids=labels.classes,
+                boxes=boxes,
+                clipped=clipped,
+                dropped=dropped,
+            )
         )
-    return results
+    return BatchResult(results)

@@ -7,8 +7,8 @@ from typing import NoReturn
 
 from bbox_utils import KINDS
 from yolo_augment import __version__
-from yolo_augment.errors import CannotRun
-from yolo_augment.settings import CHECKS, DEVICES, ENCODERS, Settings, load_settings
+from yolo_augment.common.errors import CannotRun
+from yolo_augment.settings import CHECKS, ENCODERS, Settings, load_settings
 
 DESCRIPTION = """\
 Turn each photo of a YOLO dataset into the original plus N random copies with
@@ -73,8 +73,8 @@ def _parser(command: str) -> argparse.ArgumentParser:
         add("--balance", action="store_true", default=None, help="more copies of photos with rare classes")
         add("--prune", action="store_true", help="remove leftover outputs that this tool wrote")
         add("--rebuild", action="store_true", help="make every output again")
-        add("--device", choices=DEVICES, help="auto takes the GPU where there is one")
+        add("--device", metavar="LIST", help="auto (every GPU and every core), or some of gpu, gpu:N, cpu, dali-cpu")
         add("--encoder", choices=ENCODERS, help="where the DALI graph's copies become JPEGs")
         add("--workers", type=int, metavar="N", help="cores to use (default: all)")
-        add("--profile", action="store_true", help="print each stage's busy time, and the bottleneck")
+        add("--profile", action="store_true", help="print each device's share, and each stage's busy time")
     return parser

@@ -1,5 +1,6 @@
 """Lines for the user. File names in them stay text, whatever they hold."""
 
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -26,6 +27,15 @@ def say(line: str, stream: TextIO | None = None) -> None:
 
 def warn(line: str) -> None:
     say(line, sys.stderr)
+
+
+class _LogHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage())
+
+
+def show_log_messages() -> None:
+    logging.getLogger("yolo_augment").handlers = [_LogHandler()]
 
 
 def progress(total: int) -> tqdm:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from bbox_utils import MAX_CLASS
-from yolo_augment.errors import CannotRun
+from yolo_augment.common.errors import CannotRun
 from yolo_augment.settings import is_flip_idx, is_kpt_shape
 
 SIDES = ("train", "val", "test")

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from bbox_utils import LabelError, Rules, read_numbers
 from yolo_augment import console
+from yolo_augment.common.errors import CannotRun, Rejected
 from yolo_augment.data_yaml import Classes
 from yolo_augment.effects import MIRRORING
-from yolo_augment.errors import CannotRun, Rejected
 from yolo_augment.layout import Layout
 from yolo_augment.scan import HELD_OUT, Listing, Source, scan
 from yolo_augment.settings import Settings

@@ -1,7 +1,6 @@
 """Check an image file and decode it to the pixels that a trainer would see."""
 
 import io
-import warnings
 from dataclasses import dataclass
 
 import cv2
@@ -11,7 +10,7 @@ from PIL import ExifTags, Image
 from PIL.JpegImagePlugin import JpegImageFile
 
 from yolo_augment import jpeg
-from yolo_augment.errors import Rejected
+from yolo_augment.common.errors import Rejected
 from yolo_augment.plan import Plan, Size
 
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
@@ -29,8 +28,6 @@ UPRIGHT = {
 }
 
 Image.MAX_IMAGE_PIXELS = None  # MAX_MEGAPIXELS is the limit
-warnings.filterwarnings("ignore", module="PIL")  # about metadata that nothing here uses
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
 @dataclass(slots=True)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from yolo_augment import console
-from yolo_augment.errors import CannotRun
+from yolo_augment.common.errors import CannotRun
 from yolo_augment.outputs import Pair, Target, cannot_write
 
 FORMAT_VERSION = 1

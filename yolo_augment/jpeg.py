@@ -8,7 +8,7 @@ import re
 
 import simplejpeg
 
-from yolo_augment.errors import Rejected
+from yolo_augment.common.errors import Rejected
 
 APP0, ICC, SOS, EOI = 0xE0, 0xE2, 0xDA, 0xD9
 SEQUENTIAL_FRAMES = (0xC0, 0xC1, 0xC9)

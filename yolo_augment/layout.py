@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from yolo_augment import data_yaml
+from yolo_augment.common.errors import CannotRun
 from yolo_augment.data_yaml import Classes, Entry
-from yolo_augment.errors import CannotRun
 from yolo_augment.settings import Settings
 
 _SIDE_FOLDER = re.compile(r"(?:obj_)?(?:(train)|(val|valid|validation)|(test))(?:20\d\d|_data)?", re.IGNORECASE)

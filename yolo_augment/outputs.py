@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 from typing import NamedTuple
 
-from yolo_augment.errors import CannotRun, Rejected
+from yolo_augment.common.errors import CannotRun, Rejected
 
 NAME_BYTES = 255
 TEMPORARY = ".yolo-augment-part-"

@@ -4,17 +4,20 @@ import contextlib
 from collections.abc import Iterable
 from dataclasses import replace
 
-from yolo_augment import balance, console, disk, manifest, stop, timing, upkeep
+from yolo_augment import balance, console, disk, manifest, upkeep
+from yolo_augment.common import timing
+from yolo_augment.common.cancel import Cancelled, CancelToken
+from yolo_augment.common.timing import stage
 from yolo_augment.dataset import Dataset, read_dataset
-from yolo_augment.engine import Engine
 from yolo_augment.journal import DONE, Journal
 from yolo_augment.layout import Layout, find_layout, refuse_overlap
 from yolo_augment.outputs import sweep
+from yolo_augment.profile import device_shares, profile_lines
 from yolo_augment.scan import HELD_OUT
 from yolo_augment.schedule import Scheduler, Work
 from yolo_augment.settings import Settings
 from yolo_augment.summary import Summary
-from yolo_augment.timing import stage
+from yolo_augment.workers.dispatch import Dispatcher
 
 REJECTIONS_SHOWN = 20  # in one pass; the file has them all
 
@@ -28,8 +31,17 @@ def locate_source(settings: Settings) -> Layout:
 class Passes:
     """Keeps the little that one pass hands to the next."""
 
-    def __init__(self, settings: Settings, journal: Journal, engine: Engine, prune: bool, rebuild: bool, profile: bool):
-        self.settings, self.journal, self.engine = settings, journal, engine
+    def __init__(
+        self,
+        settings: Settings,
+        journal: Journal,
+        dispatcher: Dispatcher,
+        cancel: CancelToken,
+        prune: bool,
+        rebuild: bool,
+        profile: bool,
+    ):
+        self.settings, self.journal, self.dispatcher, self.cancel = settings, journal, dispatcher, cancel
         self.prune, self.rebuild, self.profile = prune, rebuild, profile
         self._folder_times: dict[str, int] | None = None
         self._said: set[str] = set()
@@ -41,14 +53,13 @@ class Passes:
         summary = Summary()
         self._said_before, self._said = self._said, set()
         timing.take()
-        try:
-            with contextlib.suppress(stop.Stopped), self.journal.writing():
-                self._run(summary)
-        finally:
-            self.engine.rest()
-        console.say(f"{'Stopped' if stop.flag.value else 'Done'}: {summary}")
+        with contextlib.suppress(Cancelled), self.journal.writing():
+            self._run(summary)
+        meters = self.dispatcher.meters if summary.sources else []
+        shares = f"; {device_shares(meters, summary.seconds)}" if len(meters) > 1 else ""
+        console.say(f"{'Stopped' if self.cancel.cancelled else 'Done'}: {summary}{shares}")
         if self.profile:
-            for line in timing.report(timing.take(), self.engine.threads, summary.seconds):
+            for line in profile_lines(meters, timing.take(), summary.seconds):
                 console.say(line)
         return summary
 
@@ -106,13 +117,14 @@ class Passes:
 
     def _make(self, dataset: Dataset, scheduler: Scheduler, work: Work, summary: Summary) -> None:
         if not work.tasks:
+            self.dispatcher.sitting_out.clear()
             return
         self._say(disk.estimate(work.tasks, self.settings), again=True)
         upkeep.drop_label_caches(self.journal)
         shown = 0
         with (
             console.progress(len(work.tasks)) as bar,
-            contextlib.closing(self.engine.process(work.tasks, dataset.context)) as batches,
+            contextlib.closing(self.dispatcher.run(work.tasks, dataset.context)) as batches,
         ):
             for outcomes in batches:
                 for outcome in outcomes:
@@ -124,8 +136,7 @@ class Passes:
                     self.journal.save(map(scheduler.record, outcomes))
                 bar.update(len(outcomes))
         upkeep.drop_label_caches(self.journal)  # again, as a trainer may have started meanwhile
-        if self.engine.workers.died:
-            self.engine.workers.died = False
+        if self.dispatcher.process_died:
             sweep(self.journal.output)
 
     def _tidy(self, dataset: Dataset, live: frozenset[str]) -> None:

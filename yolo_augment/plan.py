@@ -10,7 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from yolo_augment.errors import Rejected
+from yolo_augment.common.errors import Rejected
 
 Size = tuple[int, int]  # width, height
 Range = tuple[float, float]

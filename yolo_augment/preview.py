@@ -13,13 +13,14 @@ import simplejpeg
 
 import bbox_utils
 from bbox_utils import Labels, Motion
-from yolo_augment import console, cpu, drawing
+from yolo_augment import console, drawing
+from yolo_augment.common.errors import CannotRun
 from yolo_augment.dataset import Dataset, read_dataset, spread
-from yolo_augment.engine import opencv_copies
-from yolo_augment.errors import CannotRun
 from yolo_augment.layout import find_layout, refuse_inside
 from yolo_augment.outputs import write_whole
 from yolo_augment.plan import Plan, Step, draw_plans, fit
+from yolo_augment.render.base import RenderRequest
+from yolo_augment.render.opencv import OpenCvRenderer, upright_rgb
 from yolo_augment.scan import HELD_OUT, Source
 from yolo_augment.settings import Settings
 from yolo_augment.tasks import Context, Loaded, failure, load
@@ -115,14 +116,16 @@ def _words(name: str) -> str:
 def _original(source: Source, loaded: Loaded) -> Shot:
     held_out = f"; {source.side} is never augmented" if source.side in HELD_OUT else ""
     caption = "original, {} x {}".format(*loaded.photo.size) + held_out
-    return Shot(cpu.upright_rgb(loaded.photo), loaded.parsed.labels, source.name, caption)
+    return Shot(upright_rgb(loaded.photo), loaded.parsed.labels, source.name, caption)
 
 
 def _render(loaded: Loaded, plans: list[Plan], context: Context) -> Iterator[tuple[np.ndarray, Labels]]:
     """Each copy as it would be read back from its two files."""
     labels = loaded.parsed.labels
     moved = bbox_utils.move([Motion(labels, plan.label_matrix(), plan.size) for plan in plans], context.rules)
-    for index, image in opencv_copies(loaded.photo, dict(enumerate(plans)), context.settings.jpeg_quality):
+    request = RenderRequest("", loaded.photo, dict(enumerate(plans)))
+    for (copy,) in OpenCvRenderer(context.settings.jpeg_quality).render([request]):
+        index, image = copy.number, copy.pixels.to_jpeg()
         written = bbox_utils.parse(moved[index].text, plans[index].size, replace(context.rules, kind=labels.kind))
         yield simplejpeg.decode_jpeg(image), written.labels
 

@@ -6,8 +6,8 @@ import random
 from collections.abc import Mapping
 from typing import Any
 
+from yolo_augment.common.errors import CannotRun
 from yolo_augment.effects import EFFECTS, LIMITS
-from yolo_augment.errors import CannotRun
 from yolo_augment.plan import Plan, Step
 
 

@@ -14,11 +14,12 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, ScalarFormatter
 
-from yolo_augment import console, cpu, drawing
+from yolo_augment import console, drawing
 from yolo_augment.check import Findings
+from yolo_augment.common.errors import Rejected
 from yolo_augment.dataset import spread
-from yolo_augment.errors import Rejected
 from yolo_augment.outputs import write_whole
+from yolo_augment.render.opencv import upright_rgb
 from yolo_augment.tasks import load
 
 SAMPLES = 9
@@ -39,7 +40,7 @@ def write_report(findings: Findings, out: Path) -> None:
         findings=findings,
         dataset=findings.dataset,
         sides=Counter(source.side or "train" for source in findings.dataset.listing.sources.values()),
-        kinds=sorted({image.kind for image in findings.sound if len(image.classes)}),
+        kinds=sorted({image.kind for image in findings.sound if len(image.class_ids)}),
         colour=lambda number: "#" + bytes(drawing.class_colour(number)).hex(),
         plots=_plots(findings) if findings.class_counts else [],
         samples=_samples(findings),
@@ -97,7 +98,7 @@ def _samples(findings: Findings) -> list[tuple[str, str]]:
     for image in spread(findings.sound, SAMPLES):
         with contextlib.suppress(Rejected, OSError):  # it has changed since it was read
             loaded = load(findings.source(image.name), findings.dataset.context)
-            tile = drawing.tile(cpu.upright_rgb(loaded.photo), loaded.parsed.labels, 520)
+            tile = drawing.tile(upright_rgb(loaded.photo), loaded.parsed.labels, 520)
             samples.append((image.name, _data_url("jpeg", simplejpeg.encode_jpeg(tile, 88))))
     return samples
 

@@ -6,7 +6,6 @@ import linecache
 import math
 import os
 import re
-import sys
 import traceback
 import types
 from collections.abc import Callable, Mapping, Sequence
@@ -16,12 +15,12 @@ from pathlib import Path
 from typing import Any
 
 from bbox_utils import KINDS, OUTLINES
-from yolo_augment.errors import CannotRun, Rejected
+from yolo_augment.common.errors import CannotRun, Rejected
 from yolo_augment.plan import Step, draw_plans
 from yolo_augment.recipe import is_number, read_recipe
+from yolo_augment.workers.options import DeviceOptions, parse_devices
 
 MAX_COPIES = 999
-DEVICES = ("auto", "gpu", "cpu", "dali-cpu")
 ENCODERS = ("auto", "gpu", "cpu")
 CONFIG_MODULE = "yolo_augment_user_config"
 
@@ -62,6 +61,13 @@ def _is_split(value: Any) -> bool:
     return sum(map(int, value.split("/"))) == 100
 
 
+def _is_device_list(value: Any) -> bool:
+    try:
+        return bool(parse_devices(value))
+    except ValueError:
+        return False
+
+
 def _is_pattern(value: Any) -> bool:
     try:
         return isinstance(value, str) and bool(re.compile(value))
@@ -93,15 +99,20 @@ class Settings:
     split_group: str | None = _must_be("a regular expression", _is_pattern, optional=True)
     balance: bool = _one_of(True, False)
     balance_cap: float = _number(1, 100)
-    device: str = _one_of(*DEVICES)
+    device: str = _must_be('"auto", or a list of gpu, gpu:N, cpu and dali-cpu, like "gpu,cpu"', _is_device_list)
     encoder: str = _one_of(*ENCODERS)
     workers: int = _number(1, 1024, whole=True, optional=True)
-    gpu_memory_gb: float = _number(1)
+    gpu_memory_gb: float | None = _number(1, optional=True)
     max_megapixels: float = _number(0.001, 1000)
     max_file_mb: float = _number(0.001, 2000)
     max_label_rows: int = _number(1, whole=True)
     recipe: tuple[Step, ...] = ()
-    config_files: tuple[tuple[str, str], ...] = ()  # path and text, so that a new worker sees the same own effects
+
+    def device_options(self) -> DeviceOptions:
+        devices = parse_devices(self.device)
+        return DeviceOptions(
+            devices, self.encoder, self.workers, self.gpu_memory_gb, self.num_augmentations, self.jpeg_quality
+        )
 
 
 CHECKS = {setting.name.upper(): setting.metadata for setting in fields(Settings) if setting.metadata}
@@ -123,16 +134,18 @@ def load_settings(config_paths: Sequence[Path], num_augmentations: int, flags: M
         if name not in values:
             raise CannotRun(f"{name} is missing from {config_paths[0]}")
         if not check["test"](values[name]):
-            raise CannotRun(f"{name} must be {check['what']}, not {values[name]!r}")
+            raise CannotRun(
+                f"{name}{' (--device)' if name == 'DEVICE' else ''} must be {check['what']}, not {values[name]!r}"
+            )
     if (values["IMAGES"] is None) != (values["LABELS"] is None):
         raise CannotRun("IMAGES and LABELS (--images, --labels) go together")
-    if values["DEVICE"] == "cpu" and values["ENCODER"] == "gpu":
+    if parse_devices(values["DEVICE"]) == ("cpu",) and values["ENCODER"] == "gpu":
         raise CannotRun("ENCODER 'gpu' needs the DALI graph, which DEVICE 'cpu' does not use")
     for name in ("SOURCE", "OUTPUT", "IMAGES", "LABELS"):
         values[name] = values[name] and os.path.abspath(os.path.expanduser(values[name]))
     values["WORKERS"] = values["WORKERS"] or usable_cores()
     recipe = read_recipe(values.get("RECIPE"), default_recipe, values)
-    settings = Settings(**{name.lower(): values[name] for name in CHECKS}, recipe=recipe, config_files=files)
+    settings = Settings(**{name.lower(): values[name] for name in CHECKS}, recipe=recipe)
     try:
         draw_plans(recipe, settings.seed, "", (100_000, 100_000), settings.max_size, settings.num_augmentations)
     except Rejected as error:
@@ -148,8 +161,8 @@ def _read(path: Path) -> str:
 
 
 def run_config(files: Sequence[tuple[str, str]], **given: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The names that the files define, and the first one's RECIPE. As a module, they let pickle find own effects."""
-    module = sys.modules[CONFIG_MODULE] = types.ModuleType(CONFIG_MODULE)
+    """The names that the files define, and the first one's RECIPE."""
+    module = types.ModuleType(CONFIG_MODULE)
     vars(module).update(given)
     recipes = []
     for path, text in files:

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from yolo_augment import stop
+from yolo_augment.common.errors import CannotRun
 from yolo_augment.data_yaml import SIDES
 from yolo_augment.dataset import Dataset
-from yolo_augment.errors import CannotRun
 from yolo_augment.journal import REJECTED, Journal, Record
 from yolo_augment.naming import Names, fallback_stem, output_folder, own_stem
 from yolo_augment.scan import Source

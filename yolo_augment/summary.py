@@ -28,7 +28,7 @@ class Summary:
         if not outcome.cause:
             self.sources += bool(outcome.written)
             self.skipped += not outcome.written
-            self.copies += sum(number > 0 for number in outcome.written)
+            self.copies += outcome.copies
             self.adopted += outcome.adopted
             self.clipped += outcome.clipped
             self.dropped += outcome.dropped

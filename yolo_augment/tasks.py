@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import bbox_utils
 from bbox_utils import LabelError, Parsed, Rules
-from yolo_augment.errors import Rejected
+from yolo_augment.common.errors import Rejected
 from yolo_augment.images import Photo, open_photo
 from yolo_augment.outputs import Pair, Target
 from yolo_augment.scan import Source
@@ -41,9 +41,14 @@ class Outcome:
     pairs: list[Pair] = field(default_factory=list)
     classes: dict[int, tuple[int, int]] = field(default_factory=dict)  # labels in the source, and in all its outputs
     written: list[int] = field(default_factory=list)  # pair numbers
+    pixels: int = 0  # the source's, once for each copy written: the measure of work for comparing workers
     adopted: int = 0
     clipped: int = 0
     dropped: int = 0
+
+    @property
+    def copies(self) -> int:
+        return len([number for number in self.written if number > 0])
 
 
 class Loaded(NamedTuple):

@@ -4,16 +4,49 @@ It works on the Y, Cb and Cr planes at 4:2:0 that a JPEG stores anyway: half the
 for each copy.
 """
 
+from collections.abc import Generator, Sequence
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 import simplejpeg
 from PIL import Image
 
+from yolo_augment.common.timing import stage
 from yolo_augment.images import Photo
 from yolo_augment.plan import Plan, Size
+from yolo_augment.render.base import Rendered, RenderRequest
 
 Planes = tuple[np.ndarray, np.ndarray, np.ndarray]
 NEUTRAL = 128  # Cb and Cr of grey
+
+
+class OpenCvRenderer:
+    """Renders one copy at a time, on the calling thread."""
+
+    def __init__(self, jpeg_quality: int) -> None:
+        self._jpeg_quality = jpeg_quality
+
+    def render(self, requests: Sequence[RenderRequest]) -> Generator[list[Rendered], None, None]:
+        for request in requests:
+            source = None
+            for number, plan in request.plans.items():
+                with stage("render"):
+                    source = source or to_planes(request.image, plan.source_size)
+                    pixels = PlanarPixels(apply_plan(source, plan), self._jpeg_quality)
+                yield [Rendered(request.name, number, pixels)]
+
+
+class PlanarPixels(NamedTuple):
+    planes: Planes
+    jpeg_quality: int
+
+    def to_jpeg(self) -> bytes:
+        luma, cb, cr = self.planes
+        height, width = luma.shape
+        with stage("encode"):
+            luma = _padded_to_even(luma)[:height, :width]  # TurboJPEG reads one row and column past an odd-sized plane
+            return simplejpeg.encode_jpeg_yuv_planes(luma, cb, cr, quality=self.jpeg_quality, fastdct=False)
 
 
 def upright_rgb(photo: Photo) -> np.ndarray:
@@ -31,7 +64,7 @@ def to_planes(photo: Photo, size: Size) -> Planes:
     return luma, cb, cr
 
 
-def render(planes: Planes, plan: Plan) -> Planes:
+def apply_plan(planes: Planes, plan: Plan) -> Planes:
     luma, cb, cr = planes
     if (plan.luma_gain, plan.luma_offset) != (1, 0):
         luma = cv2.addWeighted(luma, plan.luma_gain, luma, 0, plan.luma_offset)
@@ -52,13 +85,6 @@ def render(planes: Planes, plan: Plan) -> Planes:
     if plan.noise:
         luma = cv2.add(luma, plan.noise_plane(), dtype=cv2.CV_8U)
     return luma, cb, cr
-
-
-def encode(planes: Planes, quality: int) -> bytes:
-    luma, cb, cr = planes
-    height, width = luma.shape
-    luma = _padded_to_even(luma)[:height, :width]  # TurboJPEG reads one row and column past an odd-sized plane
-    return simplejpeg.encode_jpeg_yuv_planes(luma, cb, cr, quality=quality, fastdct=False)
 
 
 def _padded_to_even(image: np.ndarray) -> np.ndarray:

@@ -9,13 +9,14 @@ from helpers import as_trainer_reads, default_settings, encode, picture, rows
 from nvidia.dali import backend
 
 from augment import augmentation_graph
-from yolo_augment import cpu
 from yolo_augment.effects import EFFECTS
-from yolo_augment.encoders import encode_on_cpu
-from yolo_augment.engine import opencv_copies
-from yolo_augment.graph import Graph, Row
 from yolo_augment.images import open_photo
 from yolo_augment.plan import draw_plans
+from yolo_augment.render import opencv
+from yolo_augment.render.base import RenderRequest
+from yolo_augment.render.dali.pipeline import DaliOptions
+from yolo_augment.render.dali.renderer import DaliRenderer
+from yolo_augment.render.opencv import OpenCvRenderer
 
 GEOMETRY = """
 RECIPE = {name: RECIPE[name] for name in ("horizontal_flip", "affine", "motion_blur")}
@@ -109,26 +110,30 @@ def test_keypoints_land_within_a_pixel(project, device):
     assert invisible
 
 
-@pytest.mark.parametrize("gpu", [False, pytest.param(True, marks=pytest.mark.gpu)])
+def rendered(renderer, image, plans):
+    """Each copy as a trainer would read it."""
+    batches = renderer.render([RenderRequest("", image, dict(enumerate(plans)))])
+    return [as_trainer_reads(copy.pixels.to_jpeg()) for batch in batches for copy in batch]
+
+
+@pytest.mark.parametrize("device_id", [None, pytest.param(0, marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("name", [*EFFECTS, "default", "all", "max_size"])
-def test_the_graph_agrees_with_opencv(name, gpu):
+def test_the_graph_agrees_with_opencv(name, device_id):
     recipe = [
         step._replace(p=1)
         for step in default_settings().recipe
         if name in (step.name, "all") or (name == "default" and step.p)
     ]
-    graph = Graph(augmentation_graph, 1, gpu, True, 2)
+    dali = DaliRenderer(DaliOptions(augmentation_graph, device_id, branches=1, jpeg_quality=95, threads=2))
     for seed, size in enumerate([(640, 360), (361, 641)] * 2):
         photo = open_photo(encode(picture(size, seed), quality=92), 10)
         plans = draw_plans(recipe, seed, "a", size, 300 if name == "max_size" else None, 1)
-        ((_, ours),) = opencv_copies(photo, dict(enumerate(plans)), 95)
-        theirs = encode_on_cpu(*graph.render([Row(photo, plans)]), 95)
-        assert cv2.PSNR(as_trainer_reads(ours), as_trainer_reads(theirs)) >= 38
+        assert cv2.PSNR(*rendered(OpenCvRenderer(95), photo, plans), *rendered(dali, photo, plans)) >= 38
 
 
 def test_max_size_antialiases():
     stripes = np.tile(np.array([0, 255, 0], np.uint8)[None, :, None], (300, 300, 3))
-    luma, _, _ = cpu.to_planes(open_photo(encode(stripes, "PNG"), 10), (200, 67))
+    luma, _, _ = opencv.to_planes(open_photo(encode(stripes, "PNG"), 10), (200, 67))
     assert np.ptp(luma[:, 2:-2]) < 12
 
 
@@ -138,8 +143,8 @@ def test_the_fill_stays_black_whatever_else_fires():
         step._replace(ranges={**step.ranges, "scale": (0.3, 0.3)}) if step.name == "affine" else step for step in recipe
     ]
     photo = open_photo(encode(picture((320, 200))), 10)
-    for _, image in opencv_copies(photo, dict(enumerate(draw_plans(recipe, 0, "a", photo.size, None, 5))), 95):
-        assert as_trainer_reads(image)[:16, :16].max() == 0
+    for image in rendered(OpenCvRenderer(95), photo, draw_plans(recipe, 0, "a", photo.size, None, 5)):
+        assert image[:16, :16].max() == 0
 
 
 def test_labels_are_the_same_on_every_device_and_bytes_with_any_threads(project, device):
@@ -154,9 +159,8 @@ def test_labels_are_the_same_on_every_device_and_bytes_with_any_threads(project,
     assert project.files(project.folder / "1/labels") == project.files(project.folder / "reference/labels")
 
 
-@pytest.mark.parametrize("download", [False, True])
-def test_every_operator_of_the_gpu_graph_has_a_gpu_implementation(download):
-    pipeline = augmentation_graph(7, True, download, batch_size=4, num_threads=1, device_id=None)
+def test_every_operator_of_the_gpu_graph_has_a_gpu_implementation():
+    pipeline = augmentation_graph(7, True, batch_size=4, num_threads=1, device_id=None)
     assert pipeline.serialize()
     registered = {
         "cpu": backend.RegisteredCPUOps(),

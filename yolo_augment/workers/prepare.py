@@ -1,22 +1,23 @@
 """Turn tasks into jobs: read and check each source, draw its plans, and move its labels."""
 
-import contextlib
+import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import bbox_utils
 from bbox_utils import Motion, Moved
-from yolo_augment import stop
 from yolo_augment.adopt import adopt
-from yolo_augment.errors import CannotRun
+from yolo_augment.common.cancel import CancelToken
+from yolo_augment.common.timing import stage
 from yolo_augment.images import Photo
 from yolo_augment.outputs import UNWRITTEN
 from yolo_augment.plan import Plan, draw_plans
+from yolo_augment.render.base import RenderRequest
 from yolo_augment.scan import HELD_OUT
 from yolo_augment.tasks import Context, Loaded, Outcome, Task, failure, load
-from yolo_augment.timing import stage
 
 GROUP_BYTES = 6_000_000  # labels are moved for as many sources at once as hold this much in memory
 _PLAIN_ROWS = re.compile(rb"(?:\d+(?: (?:0(?:\.\d*)?|[12](?:\.0*)?))+(?:\n|\Z))*")
@@ -24,44 +25,56 @@ _PLAIN_ROWS = re.compile(rb"(?:\d+(?: (?:0(?:\.\d*)?|[12](?:\.0*)?))+(?:\n|\Z))*
 
 @dataclass
 class Job:
-    """All that is needed to finish one source. Only the pixels are left to do."""
+    """All that is needed to finish one task. Only the pixels and the writing are left to do."""
 
     task: Task
-    photo: Photo
-    original: bytes  # empty once the output has it
-    plans: dict[int, Plan]  # by pair number, for the copies that are still to be made
-    labels: list[bytes]  # by pair number
-    outcome: Outcome  # how it ends, once every pair is written
+    request: RenderRequest
+    original: bytes
+    labels: list[bytes]  # by copy number
+    unwritten: set[int]
+    outcome: Outcome  # how it ends, once every file is written
 
-    def write(self, number: int, image: bytes) -> None:
-        stop.check()
-        with self.catching_failure(), stage("write"):
-            self.outcome.pairs[number] = self.task.target.write(number, image, self.labels[number])
+    @property
+    def has_ended(self) -> bool:
+        return not self.unwritten or bool(self.outcome.cause)
 
-    def write_original(self) -> None:
-        if self.original:
-            self.write(0, self.original)
-            self.original = b""
+    @property
+    def memory(self) -> int:
+        image = self.request.image
+        fields = sum(plan.field.nbytes for plan in self.request.plans.values() if plan.field is not None)
+        return len(image.encoded) + (0 if image.rgb is None else image.rgb.nbytes) + fields
 
-    @contextlib.contextmanager
-    def catching_failure(self) -> Iterator[None]:
-        """A failure rejects this source alone, unless it is the output's disk that fails."""
+
+class Prepared(NamedTuple):
+    jobs: list[Job]
+    failures: list[Outcome]
+
+
+def prepare(
+    tasks: Iterable[Task], context: Context, for_renderer: Callable[[Photo], Photo], cancel: CancelToken
+) -> Iterator[Prepared]:
+    """Yield each task's job or failure. `for_renderer` checks an image to its end, and gives the renderer's form."""
+    for job in _plan_all(tasks, context, cancel):
+        if isinstance(job, Outcome):
+            yield Prepared([], [job])
+            continue
         try:
-            yield
-        except CannotRun:
-            raise
+            with stage("read"):
+                image = job.request.image
+                image = for_renderer(image) if job.request.plans else image.checked()
         except Exception as error:
-            failed = failure(self.task.source, error)
-            self.outcome.cause, self.outcome.lasting = failed.cause, failed.lasting
+            yield Prepared([], [failure(job.task.source, error)])
+        else:
+            yield Prepared([replace(job, request=job.request._replace(image=image))], [])
 
 
-def prepare(tasks: Iterable[Task], context: Context) -> Iterator[Job | Outcome]:
+def _plan_all(tasks: Iterable[Task], context: Context, cancel: CancelToken) -> Iterator[Job | Outcome]:
     """A job for each task, or the outcome of one that is rejected. Few photos are in memory at a time."""
     settings = context.settings
     group: list[tuple[Task, Loaded, list[Plan]]] = []
     held = 0
     for task in tasks:
-        stop.check()
+        cancel.check()
         try:
             with stage("read"):
                 task.target.check_name(task.copies)
@@ -116,12 +129,14 @@ def _job(task: Task, loaded: Loaded, plans: list[Plan], copies: list[Moved], con
         pairs=pairs,
         classes={number: (count, count + after[number]) for number, count in before.items()},
         written=due,
+        pixels=math.prod(loaded.photo.size) * sum(number > 0 for number in due),
         adopted=len(labels) - len(due) if task.adopt else 0,
         clipped=sum(change.clipped for change in changes),
         dropped=sum(change.dropped for change in changes),
     )
     original = loaded.data if 0 in due else b""
-    return Job(task, loaded.photo, original, {n: plans[n - 1] for n in due if n}, labels, outcome)
+    request = RenderRequest(task.source.name, loaded.photo, {n: plans[n - 1] for n in due if n})
+    return Job(task, request, original, labels, set(due), outcome)
 
 
 def _original_label(task: Task, loaded: Loaded, context: Context) -> bytes:

@@ -1,4 +1,4 @@
-"""The two ways in which the tool says no."""
+"""The errors that the tool expects, by how much they stop."""
 
 
 class CannotRun(Exception):
@@ -7,3 +7,7 @@ class CannotRun(Exception):
 
 class Rejected(Exception):
     """One source cannot be used. All the others still are."""
+
+
+class DeviceError(Exception):
+    """A GPU, or DALI's CPU back end, failed on work that OpenCV can still do."""

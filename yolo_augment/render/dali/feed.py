@@ -1,0 +1,75 @@
+"""Turn render requests into the batches that the graph's external sources take."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from yolo_augment.plan import Plan, Size
+from yolo_augment.render.base import RenderRequest
+
+_TO_YCC = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
+_TO_RGB = np.linalg.inv(_TO_YCC)
+# A plan's colour transform in RGB is a weighted sum of these: luma gain, chroma's real and imaginary part, luma offset.
+_COLOUR_BASIS = np.zeros((4, 3, 4), np.float32)
+_QUARTER_TURN = [[0, 0, 0], [0, 0, -1], [0, 1, 0]]
+_COLOUR_BASIS[:3, :, :3] = _TO_RGB @ np.array([np.diag([1, 0, 0]), np.diag([0, 1, 1]), _QUARTER_TURN]) @ _TO_YCC
+_COLOUR_BASIS[3, :, 3] = 1
+
+# Every input needs a sample, used or not.
+_IDLE_BRANCH = Plan((0, 0), (1, 1))  # renders a single pixel
+_NO_FIELD = np.zeros((2, 1, 1, 1), np.float32)
+_NO_KERNEL = np.ones((1, 1), np.float32)
+_NO_NOISE = np.zeros((1, 1, 1), np.int8)
+
+
+def feed(requests: Sequence[RenderRequest], branches: int) -> dict[str, Any]:
+    """Return the batch for each external source, by name. A request is one sample, with a plan for each branch."""
+    plans: list[Plan] = []
+    for request in requests:
+        plans += request.plans.values()
+        plans += [_IDLE_BRANCH] * (branches - len(request.plans))
+    batch = _source_inputs(requests)
+    for name, values in _plan_tables(plans).items():
+        batch[name] = values.reshape(len(requests), branches, *values.shape[1:])
+    for branch in range(branches):
+        column = plans[branch::branches]
+        batch[f"field{branch}"] = [_NO_FIELD if plan.field is None else plan.field[..., None] for plan in column]
+        batch[f"kernel{branch}"] = [_NO_KERNEL if plan.kernel is None else plan.kernel for plan in column]
+        batch[f"noise{branch}"] = [plan.noise_plane()[..., None] if plan.noise else _NO_NOISE for plan in column]
+    return batch
+
+
+def _source_inputs(requests: Sequence[RenderRequest]) -> dict[str, Any]:
+    images = [request.image for request in requests]
+    sizes = [next(iter(request.plans.values())).source_size for request in requests]
+    return {
+        "encoded": [np.frombuffer(image.encoded, np.uint8) for image in images],
+        "is_turned": np.array([image.upright.moves for image in images]),
+        "upright_matrix": _matrices([image.upright.matrix for image in images]),
+        "upright_size": _heights_and_widths([image.size for image in images]),
+        "is_shrunk": np.array([image.size != size for image, size in zip(images, sizes)]),
+        "source_size": _heights_and_widths(sizes),
+    }
+
+
+def _plan_tables(plans: Sequence[Plan]) -> dict[str, np.ndarray]:
+    weights = [(plan.luma_gain, plan.chroma.real, plan.chroma.imag, plan.luma_offset) for plan in plans]
+    return {
+        "recolours": np.array([plan.recolours for plan in plans]),
+        "shades": np.array([plan.field is not None for plan in plans]),
+        "moves": np.array([plan.moves for plan in plans]),
+        "blurs": np.array([plan.kernel is not None for plan in plans]),
+        "adds_noise": np.array([plan.noise is not None for plan in plans]),
+        "colour_matrix": (np.array(weights, np.float32)[:, :, None, None] * _COLOUR_BASIS).sum(1),
+        "matrix": _matrices([plan.matrix for plan in plans]),
+        "size": _heights_and_widths([plan.size for plan in plans]),
+    }
+
+
+def _matrices(matrices: Sequence[Sequence[float]]) -> np.ndarray:
+    return np.array(matrices, np.float32).reshape(-1, 2, 3)
+
+
+def _heights_and_widths(sizes: Sequence[Size]) -> np.ndarray:
+    return np.array([(height, width) for width, height in sizes], np.float32)

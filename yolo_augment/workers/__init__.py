@@ -1,0 +1,1 @@
+"""Run tasks on CPU cores and GPUs, all drawing from one queue."""

@@ -1,0 +1,115 @@
+"""What runs inside the process that drives one card, and inside its readers.
+
+Readers do all that needs no graph, which keeps that work off this process's GIL. They write nothing, so killing this
+process stops every write that the card was making.
+"""
+
+import functools
+import queue
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from yolo_augment.common import timing
+from yolo_augment.common.cancel import CancelToken
+from yolo_augment.images import Photo
+from yolo_augment.render.base import Rendered
+from yolo_augment.render.dali import cuda
+from yolo_augment.render.dali.encode import TensorPixels
+from yolo_augment.render.dali.pipeline import DaliOptions
+from yolo_augment.render.dali.renderer import DaliRenderer
+from yolo_augment.render.dali.selfcheck import Verdict, check_device
+from yolo_augment.tasks import Context, Task
+from yolo_augment.workers.base import BatchResult
+from yolo_augment.workers.cpu import without_cuda
+from yolo_augment.workers.execute import execute
+from yolo_augment.workers.prepare import Prepared, prepare
+from yolo_augment.workers.processes import WorkerProcess
+
+HANDOVER_BYTES = 200e6  # a reader stops once it holds this much
+
+
+class Writers(Protocol):
+    """augment.WriterPool."""
+
+    def write_all(self, write: Callable[[Rendered], None], copies: Sequence[Rendered]) -> None: ...
+
+
+@dataclass(frozen=True)
+class DaliSetup:
+    options: DaliOptions
+    writer_pool: Callable[[int], Writers]
+    writers: int
+    slots: int
+
+
+class DaliProcess:
+    def __init__(self, setup: DaliSetup, cancel: CancelToken, progress: Any) -> None:
+        self._setup, self._cancel = setup, cancel
+        self._progress = progress  # shared with the parent, which kills this process if the number stops changing
+        self._readers: queue.LifoQueue[WorkerProcess] = queue.LifoQueue()
+        for _ in range(setup.slots):
+            self._readers.put(WorkerProcess(functools.partial(without_cuda, cancel), fork=True))
+        if setup.options.device_id is None:
+            without_cuda(cancel)
+        self._writers = setup.writer_pool(setup.writers)
+        sys.setswitchinterval(0.0005)  # each file takes the GIL several times, and must not wait 5 ms for it
+
+    def start(self) -> Verdict:
+        """Check the device and create the renderer. Raises DeviceError if the device cannot be used."""
+        options = self._setup.options
+        on_gpu = options.device_id is not None
+        if on_gpu:
+            cuda.load_libraries()
+        self._verdict = check_device(options) if on_gpu or options.nv_encoder else Verdict()
+        self._renderer = DaliRenderer(replace(options, nv_encoder=False) if self._verdict.encoder_error else options)
+        self._renderer.release()  # what the self-check took
+        return self._verdict
+
+    def run(self, tasks: list[Task], context: Context) -> BatchResult:
+        encoded_on_cpu = 0
+
+        def write_all(write: Callable[[Rendered], None], copies: Sequence[Rendered]) -> None:
+            nonlocal encoded_on_cpu
+            self._writers.write_all(write, copies)
+            self._progress.value += 1
+            encoded_on_cpu += len([copy for copy in copies if isinstance(copy.pixels, TensorPixels)])
+
+        batch = execute(self._read(tasks, context), self._renderer, write_all, self._cancel)
+        # The CPU gets a try at whatever failed for a reason outside its files.
+        batch.results = [result for result in batch.results if not result.cause or result.lasting]
+        if self._setup.options.nv_encoder:
+            batch.fallbacks.encoded = encoded_on_cpu
+        if self._verdict.decodes_on_cpu:
+            batch.fallbacks.decoded = len([result for result in batch.results if result.copies])
+        return batch
+
+    def release(self) -> None:
+        self._renderer.release()
+
+    def _read(self, tasks: list[Task], context: Context) -> Iterator[Prepared]:
+        while tasks:
+            reader = self._readers.get()
+            try:
+                reply = reader.call(read_for_dali, tasks, context)
+            finally:
+                self._readers.put(reader)
+            timing.add(reply.seconds)
+            self._progress.value += 1
+            prepared: Prepared = reply.value
+            names = {job.task.source.name for job in prepared.jobs} | {result.name for result in prepared.failures}
+            tasks = [task for task in tasks if task.source.name not in names]
+            yield prepared
+
+
+def read_for_dali(cancel: CancelToken, tasks: list[Task], context: Context) -> Prepared:
+    """In a reader: prepare as many of the tasks as can be handed over at once."""
+    handover, held = Prepared([], []), 0
+    for jobs, failures in prepare(tasks, context, Photo.for_dali, cancel):
+        handover.jobs.extend(jobs)
+        handover.failures.extend(failures)
+        held += sum(job.memory for job in jobs)
+        if held > HANDOVER_BYTES:
+            break
+    return handover

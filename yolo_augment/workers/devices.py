@@ -1,0 +1,127 @@
+"""Decide which workers this machine gets, and start them."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+from yolo_augment.common.cancel import CancelToken
+from yolo_augment.common.errors import CannotRun, DeviceError
+from yolo_augment.console import count
+from yolo_augment.render.dali import cuda
+from yolo_augment.render.dali.pipeline import DaliOptions
+from yolo_augment.workers.base import Role
+from yolo_augment.workers.cpu import CpuWorker
+from yolo_augment.workers.dali import DaliWorker
+from yolo_augment.workers.dali_process import DaliSetup, Writers
+from yolo_augment.workers.dispatch import Dispatcher
+from yolo_augment.workers.options import DeviceOptions
+
+MAX_BRANCHES = 32  # a source with more copies than the graph has branches is fed more than once
+MAX_DALI_THREADS = 8
+MAX_GPU_SLOTS = 6  # some are read or written while two are on the card
+PIPELINES = 2
+
+
+class DaliParts(NamedTuple):
+    """What augment.py defines, and each DALI worker runs."""
+
+    graph: Callable[..., Any]
+    writer_pool: Callable[[int], Writers]
+
+
+@contextlib.contextmanager
+def start_workers(options: DeviceOptions, parts: DaliParts, cancel: CancelToken) -> Iterator[tuple[Dispatcher, str]]:
+    """Give a dispatcher, and a line that says what was chosen and why. Raises CannotRun if a named device fails."""
+    cpu = CpuWorker(options.cores, cancel)  # first, as it forks
+    dispatcher = Dispatcher([cpu], cancel)
+    with contextlib.closing(dispatcher):
+        is_auto = options.devices == ("auto",)
+        cards, no_gpu = _find_cards(options)
+        names = [f"gpu:{device_id}" for device_id in range(len(cards))] + ["cpu"] if is_auto else list(options.devices)
+        if "cpu" not in names:
+            cpu.role = Role.STANDBY
+        cores_each = max(1, options.cores // len(names))
+        devices = [_dali_worker(name, cores_each, options, parts, cancel) for name in names if name != "cpu"]
+        dispatcher.workers = [*devices, cpu]
+
+        with ThreadPoolExecutor() as pool:
+            checks = list(pool.map(lambda worker: _check(worker, cards, options), devices))
+        cancel.check()
+        dispatcher.sitting_out = [worker for worker, check in zip(devices, checks) if check.error]
+        failed = [check.error for check in checks if check.error]
+        used = [check.description for check in checks if not check.error]
+        if failed and (not is_auto or (options.encoder == "gpu" and not used)):
+            raise CannotRun(f"the GPU was asked for, but {failed[0]}")
+        if "cpu" in names:
+            used.append(f"OpenCV on {count(options.cores, 'CPU core')}")
+        if not is_auto:
+            why = f"the device is set to {','.join(names)}"
+        else:
+            why = "; ".join(failed) or no_gpu or "auto takes every GPU that passes its self-check, and the cores"
+        yield dispatcher, f"Rendering with {' and with '.join(used)}, because {why}."
+
+
+def _device_id(name: str) -> int | None:
+    return int(name.removeprefix("gpu:")) if name.startswith("gpu:") else None
+
+
+def _find_cards(options: DeviceOptions) -> tuple[list[str], str]:
+    """Return the cards' names, or why there are none. The driver is left alone unless a card may be used."""
+    named = [device_id for device_id in map(_device_id, options.devices) if device_id is not None]
+    if not named and options.devices != ("auto",):
+        return [], ""
+    try:
+        cards = cuda.list_cards()
+    except DeviceError as error:
+        if named or options.encoder == "gpu":
+            raise CannotRun(f"the GPU was asked for, but {error}") from None
+        return [], str(error)
+    if named and max(named) >= len(cards):
+        there_are = "there is only 1 GPU" if len(cards) == 1 else f"there are only {len(cards)} GPUs"
+        raise CannotRun(f"gpu:{max(named)} was asked for, but {there_are}, numbered from 0")
+    return cards, ""
+
+
+def _dali_worker(name: str, cores: int, options: DeviceOptions, parts: DaliParts, cancel: CancelToken) -> DaliWorker:
+    device_id = _device_id(name)
+    on_gpu = device_id is not None
+    slots = min(max(cores, PIPELINES), MAX_GPU_SLOTS) if on_gpu else min(cores, PIPELINES)
+    dali_options = DaliOptions(
+        parts.graph,
+        device_id,
+        branches=min(max(options.copies, 1), MAX_BRANCHES),
+        jpeg_quality=options.jpeg_quality,
+        nv_encoder=options.encoder == "gpu" or (options.encoder == "auto" and on_gpu),
+        threads=min(cores, MAX_DALI_THREADS),
+        pipelines=min(slots, PIPELINES),
+        memory_gb=options.gpu_memory_gb,
+    )
+    return DaliWorker(name, DaliSetup(dali_options, parts.writer_pool, cores, slots), cancel)
+
+
+class _Check(NamedTuple):
+    description: str = ""
+    error: str = ""
+
+
+def _check(worker: DaliWorker, cards: list[str], options: DeviceOptions) -> _Check:
+    """Start a worker that has a self-check to pass. One that fails is tried again from the second pass on."""
+    device_id = _device_id(worker.name)
+    if device_id is None and options.encoder != "gpu":
+        return _Check("DALI on its CPU back end")
+    try:
+        verdict = worker.start()
+    except DeviceError as error:
+        worker.close()
+        return _Check(error=f"{worker.name} failed its self-check: {error}")
+    if verdict.encoder_error and options.encoder == "gpu":
+        raise CannotRun(f"ENCODER is 'gpu', but nvImageCodec failed its self-check: {verdict.encoder_error}")
+    if device_id is None:
+        return _Check("DALI on its CPU back end (encoding with nvImageCodec)")
+    details = [cards[device_id], "encoding on the CPU" if options.encoder == "cpu" else "encoding with nvJPEG"]
+    if verdict.encoder_error:
+        details[-1] = f"encoding on the CPU, as nvJPEG failed its self-check: {verdict.encoder_error}"
+    if verdict.decodes_on_cpu:
+        details.append("decoding has fallen back to the CPU")
+    return _Check(f"DALI on {worker.name} ({'; '.join(details)})")

@@ -1,0 +1,180 @@
+"""Worker processes. Each has sockets of its own, so one that dies takes only its own work with it."""
+
+import contextlib
+import ctypes
+import gc
+import multiprocessing
+import os
+import pickle
+import queue
+import signal
+import socket
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from multiprocessing import resource_tracker
+from typing import Any, NamedTuple
+
+import cloudpickle
+import cv2
+
+from yolo_augment.common import timing
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_LENGTH_BYTES = 8
+
+
+class ProcessDied(Exception):
+    pass
+
+
+class Reply(NamedTuple):
+    value: Any
+    seconds: dict[str, float]  # what the process has spent since its last reply: each stage, and timing.CPU_TIME
+
+
+class WorkerProcess:
+    """A child that holds the state which `setup` returns there, and runs up to `threads` calls on it at a time.
+
+    Forking is quickest, but is safe only while the parent has no threads and has not touched CUDA.
+    """
+
+    def __init__(self, setup: Callable[[], Any], fork: bool, threads: int = 1) -> None:
+        context: Any = multiprocessing.get_context("fork" if fork else "spawn")
+        self._sockets, theirs = zip(*(socket.socketpair() for _ in range(threads)))
+        self._idle: queue.SimpleQueue[socket.socket] = queue.SimpleQueue()
+        self._process = context.Process(target=_serve, args=(setup, theirs), daemon=True)
+        self._reaping = threading.Lock()
+        if not fork:
+            resource_tracker.ensure_running()  # or starting it would unblock the signals
+        with _stop_signals_blocked():
+            self._process.start()
+        for ours, other in zip(self._sockets, theirs):
+            self._idle.put(ours)
+            other.close()
+
+    @property
+    def alive(self) -> bool:
+        with self._reaping:
+            return bool(self._process.is_alive())
+
+    def call(self, function: Callable[..., Any], *args: Any) -> Reply:
+        """Run `function(state, *args)` in the child. Raises what it raises, or ProcessDied."""
+        channel = self._idle.get()
+        try:
+            _send(channel, (function, args))
+            reply: Reply = _receive(channel)
+        except (EOFError, OSError):
+            self.kill()
+            raise ProcessDied(f"its worker process died with exit code {self._process.exitcode}") from None
+        finally:
+            self._idle.put(channel)
+        if isinstance(reply.value, BaseException):
+            raise reply.value
+        return reply
+
+    def kill(self) -> None:
+        """End the child, and fail the calls that are waiting for it, even if it is stuck in a driver."""
+        with self._reaping:
+            self._process.kill()
+            self._process.join(2)
+        for channel in self._sockets:
+            with contextlib.suppress(OSError):
+                channel.shutdown(socket.SHUT_RDWR)
+
+
+def tune_process() -> None:
+    """Set what suits a process that only augments. A library call must leave these to the program that makes it."""
+    cv2.setNumThreads(1)  # cores are shared out by source; and OpenCV's pool, once started, would hang a forked child
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    warnings.filterwarnings("ignore", module="PIL")  # about metadata that nothing here uses
+    gc.freeze()  # or the collector would walk, and so copy, all that a forked child inherits
+    gc.set_threshold(50_000)  # a scan makes many small objects and no cycles
+    # By default glibc hands each freed plane back to the kernel, and the next one costs a page fault every 4 KB.
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+    libc.mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+
+
+@contextlib.contextmanager
+def _stop_signals_blocked() -> Iterator[None]:
+    """A child inherits the mask, so only the main process sees Ctrl-C."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _send(channel: socket.socket, message: Any) -> None:
+    data = cloudpickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    channel.sendall(len(data).to_bytes(_LENGTH_BYTES, "big"))
+    channel.sendall(data)
+
+
+def _receive(channel: socket.socket) -> Any:
+    return pickle.loads(_read(channel, int.from_bytes(_read(channel, _LENGTH_BYTES), "big")))
+
+
+def _read(channel: socket.socket, size: int) -> bytes:
+    """Waits for the whole message in one call. multiprocessing's pipes take the GIL again for every 200 KB."""
+    data = b""
+    while len(data) < size:
+        more = channel.recv(size - len(data), socket.MSG_WAITALL)
+        if not more:
+            raise EOFError
+        data += more
+    return data
+
+
+# ---- In the child ----
+
+
+def _serve(setup: Callable[[], Any], channels: tuple[socket.socket, ...]) -> None:
+    multiprocessing.current_process().daemon = False  # so that `setup` may start children of its own
+    tune_process()
+    state = setup()  # before any thread, so that it may fork
+    # C libraries print complaints that name no file; the error that follows says it better.
+    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    timing.take()
+    server = _Server(state)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    for channel in channels[1:]:
+        threading.Thread(target=server.answer_calls, args=[channel], daemon=True).start()
+    server.answer_calls(channels[0])
+
+
+class _Server:
+    def __init__(self, state: Any) -> None:
+        self._state = state
+        self._lock = threading.Lock()
+        self._reported_cpu_time = 0.0
+
+    def answer_calls(self, channel: socket.socket) -> None:
+        try:
+            while True:
+                function, args = _receive(channel)
+                try:
+                    value = function(self._state, *args)
+                except BaseException as error:
+                    value = error
+                _send(channel, Reply(value, self._take_seconds()))
+                del value
+        finally:
+            os._exit(1)  # a caller must never be left waiting
+
+    def _take_seconds(self) -> dict[str, float]:
+        with self._lock:
+            before, self._reported_cpu_time = self._reported_cpu_time, time.process_time()
+            timing.add({timing.CPU_TIME: self._reported_cpu_time - before})
+            return timing.take()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

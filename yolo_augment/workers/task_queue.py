@@ -1,0 +1,145 @@
+"""The one queue of a pass: which worker gets which tasks next, and when a device gets no more."""
+
+import threading
+from collections import Counter, deque
+from collections.abc import Sequence
+
+from yolo_augment.tasks import Task
+from yolo_augment.workers.base import BatchResult, Fallbacks, Role
+from yolo_augment.workers.meter import Meter
+
+FAILURES_IN_A_ROW = 3
+
+
+class TaskQueue:
+    """Each slot of each worker calls `take` and `finish` in turn from its own thread, until `take` returns nothing."""
+
+    def __init__(self, tasks: Sequence[Task], meters: Sequence[Meter]) -> None:
+        self._changed = threading.Condition()
+        self._devices = [meter for meter in meters if meter.worker.role is Role.DEVICE]
+        self._cpus = [meter for meter in meters if meter.worker.role is not Role.DEVICE]
+        self._cores = sum(meter.worker.slots for meter in self._cpus)
+        self._asked_for = [meter for meter in meters if meter.worker.role is not Role.STANDBY]
+        self._shared = deque(task for task in tasks if task.copies)
+        self._cpu_only = deque(task for task in tasks if not task.copies)  # nothing to render, or a device failed on it
+        self._returned: set[str] = set()
+        self._unfinished = len(tasks)
+        self._busy_cores = 0
+        self._open_slots = {meter: meter.worker.slots for meter in meters}
+        self._failures: Counter[Meter] = Counter()
+        self._closed = False
+        # Every worker gets a batch, however late it starts. The CPU goes first, as it needs no warm-up.
+        first = [meter for meter in self._cpus + self._devices if meter in self._asked_for]
+        self._reserved = {meter: self._shared.popleft() for meter in first[: len(self._shared)]}
+
+    def take(self, meter: Meter) -> list[Task]:
+        """Return the next batch for one slot, or nothing when that slot has no more to do in this pass."""
+        with self._changed:
+            batch = self._take_for_device(meter) if meter in self._devices else self._take_for_cpu(meter)
+            if not batch:
+                self._open_slots[meter] -= 1
+                self._changed.notify_all()
+            return batch
+
+    def finish(self, meter: Meter, tasks: list[Task], batch: BatchResult, seconds: float, lost: bool) -> bool:
+        """Take note of a batch's end. `lost` says that its device can do no more. Returns whether this drops it."""
+        with self._changed:
+            was_dropped = bool(meter.error)
+            self._unfinished -= len(batch.results)
+            if meter in self._devices:
+                meter.add(batch, seconds)
+                self._return_unfinished(tasks, batch)
+                self._judge(meter, batch, lost)
+            else:
+                self._busy_cores -= 1
+                batch.fallbacks = self._fallbacks(meter, batch)
+                meter.add(batch, seconds)
+            self._changed.notify_all()
+            return bool(meter.error) and not was_dropped
+
+    def close(self) -> None:
+        """Hand out nothing more."""
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+
+    # ---- Handing out ----
+
+    def _take_for_device(self, meter: Meter) -> list[Task]:
+        if self._closed or meter.is_dropped:
+            return []
+        if meter in self._reserved:
+            return [self._reserved.pop(meter)]
+        # Batches start small and double, so a device shows its speed before it is trusted with much.
+        most = min(self._fair_share(meter), max(1, meter.total.sources))
+        if most == 0 and self._would_finish_first(meter):
+            most = 1
+        return _pop(self._shared, most, meter)
+
+    def _take_for_cpu(self, meter: Meter) -> list[Task]:
+        while self._unfinished and not self._closed:
+            if self._busy_cores < self._cores_left_to_cpu() and (batch := self._next_for_cpu(meter)):
+                self._busy_cores += 1
+                return batch
+            self._changed.wait()
+        return []
+
+    def _next_for_cpu(self, meter: Meter) -> list[Task]:
+        if meter in self._reserved:
+            return [self._reserved.pop(meter)]
+        if self._cpu_only:
+            return _pop(self._cpu_only, max(1, len(self._cpu_only) // (2 * self._cores)), meter)
+        if meter.worker.role is Role.CPU or not any(self._open_slots[device] for device in self._devices):
+            return _pop(self._shared, max(1, self._fair_share(meter)), meter)
+        return []
+
+    def _cores_left_to_cpu(self) -> int:
+        used = sum(self._open_slots[device] * device.cores_a_slot for device in self._devices)
+        return max(1, self._cores - round(used))
+
+    def _fair_share(self, meter: Meter) -> int:
+        """The sources that one slot gets through in half the time that the queue has left. So all end together."""
+        drawing = {other: self._open_slots[other] for other in (*self._asked_for, meter)}
+        if not meter.slot_rate:
+            return max(1, len(self._shared) // (2 * sum(drawing.values())))
+        total_rate = sum(other.slot_rate * slots for other, slots in drawing.items())
+        return int(meter.slot_rate * len(self._shared) / total_rate / 2)
+
+    def _would_finish_first(self, meter: Meter) -> bool:
+        """Whether no other worker gets through one source sooner. Some worker must take the last ones."""
+        others = [other for other in self._asked_for if other is not meter and self._open_slots[other]]
+        return all(other.slot_rate <= meter.slot_rate for other in others)
+
+    # ---- Taking back ----
+
+    def _return_unfinished(self, tasks: list[Task], batch: BatchResult) -> None:
+        finished = {result.name for result in batch.results}
+        for task in tasks:
+            if task.source.name not in finished:
+                self._cpu_only.append(task)
+                self._returned.add(task.source.name)
+
+    def _judge(self, meter: Meter, batch: BatchResult, lost: bool) -> None:
+        self._failures[meter] = self._failures[meter] + 1 if batch.device_error else 0
+        if lost or self._failures[meter] >= FAILURES_IN_A_ROW:
+            meter.error = meter.error or batch.device_error
+        cpu_yields = [cpu.pixels_a_core_second for cpu in self._cpus if cpu.worker.role is Role.CPU]
+        if meter.is_warm and meter.pixels_a_core_second < max(cpu_yields, default=0):
+            meter.too_slow = True
+
+    def _fallbacks(self, meter: Meter, batch: BatchResult) -> Fallbacks:
+        fallbacks = Fallbacks()
+        for result in batch.results:
+            meant_for_device = meter.worker.role is Role.STANDBY or result.name in self._returned
+            if meant_for_device and result.copies and not result.cause:
+                fallbacks.add(Fallbacks(decoded=1, rendered=result.copies, encoded=result.copies))
+        return fallbacks
+
+
+def _pop(tasks: deque[Task], most: int, meter: Meter) -> list[Task]:
+    batch: list[Task] = []
+    size = 0
+    while tasks and len(batch) < min(most, meter.worker.batch_sources) and size < meter.worker.batch_bytes:
+        batch.append(tasks.popleft())
+        size += batch[-1].source.size
+    return batch
