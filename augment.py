@@ -2,6 +2,11 @@
 
 NUM_AUGMENTATIONS = 7  # copies of each photo, beside the original; the other settings are in config.py
 
+if __name__ == "__main__":  # before the imports, which take half a second
+    from yolo_augment.commands.signals import guard_start_up
+
+    guard_start_up()
+
 import argparse
 import contextlib
 import sys
@@ -12,14 +17,19 @@ from pathlib import Path
 from nvidia.dali import fn, pipeline_def, types
 from nvidia.dali.data_node import DataNode as Node
 
-from yolo_augment import cli, console, stop
+from yolo_augment.commands import cli, console, signals
+from yolo_augment.commands.check import check
+from yolo_augment.commands.init import init
+from yolo_augment.commands.preview import preview
+from yolo_augment.commands.summary import print_summary
 from yolo_augment.common.cancel import Cancelled
-from yolo_augment.common.errors import CannotRun
-from yolo_augment.journal import Journal
-from yolo_augment.passes import Passes, locate_source
+from yolo_augment.common.errors import CannotRun, EffectError
+from yolo_augment.output.journal import Journal
 from yolo_augment.render.base import Rendered
-from yolo_augment.settings import Settings
+from yolo_augment.run.runner import Runner, locate_source
+from yolo_augment.settings.model import Settings
 from yolo_augment.workers.devices import DaliParts, start_workers
+from yolo_augment.workers.options import DeviceOptions
 from yolo_augment.workers.processes import tune_process
 
 # ---- The DALI graph ----
@@ -104,24 +114,27 @@ class WriterPool:
 
 
 def augment(settings: Settings, args: argparse.Namespace) -> int:
-    """Do all that is new, again and again until stopped. Returns the exit code."""
+    """Do all that is new, again and again until stopped, and return the exit code."""
     locate_source(settings)  # a wrong path is refused before anything is created
     parts = DaliParts(augmentation_graph, WriterPool)
     with (
-        stop.on_signal() as cancel,
+        signals.cancel_on_signal() as cancel,
         contextlib.closing(Journal(settings.output)) as journal,
-        start_workers(settings.device_options(), parts, cancel) as (dispatcher, choice),
+        start_workers(settings.options(DeviceOptions), parts, cancel) as (dispatcher, choice),
     ):
         console.say(choice)
-        passes = Passes(settings, journal, dispatcher, cancel, args.prune, args.rebuild, args.profile)
+        runner = Runner(settings, journal, dispatcher, cancel, console.progress)
+        runner.prune, runner.rebuild = args.prune, args.rebuild
         while True:
             try:
-                exit_code = 1 if passes.run().rejected else 0
+                summary = runner.run()
+                print_summary(summary, args.profile)
+                exit_code = 1 if summary.rejected else 0
             except CannotRun as error:  # a disk that is gone or full may come back
-                if args.once:
+                if args.once or isinstance(error, EffectError):
                     raise
                 console.warn(f"{error}. Trying again in {settings.poll_seconds:g} s.")
-                exit_code = 2
+                exit_code = signals.CANNOT_RUN
             if cancel.cancelled:
                 return cancel.exit_code
             if args.once:
@@ -134,24 +147,24 @@ def augment(settings: Settings, args: argparse.Namespace) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     tune_process()
     console.show_log_messages()
+    default_config = Path(__file__).with_name("config.py")
     try:
-        words = sys.argv[1:] if argv is None else argv
-        args, settings = cli.parse(words, Path(__file__).with_name("config.py"), NUM_AUGMENTATIONS)
-        # These two are imported late because a run has no use for their drawing and plotting libraries.
+        args = cli.parse(sys.argv[1:] if argv is None else argv)
+        if args.command == "init":
+            return init(args.file, default_config, NUM_AUGMENTATIONS)
+        settings = cli.settings_from(args, default_config, NUM_AUGMENTATIONS)
         if args.command == "preview":
-            from yolo_augment.preview import preview
-
             return preview(settings, args.names, args.out, args.effects)
         if args.command == "check":
-            from yolo_augment.check import check
-
             return check(settings, args.out)
         return augment(settings, args)
     except CannotRun as error:
         console.warn(f"error: {error}")
-        return 2
     except (KeyboardInterrupt, Cancelled):
-        return 130
+        return signals.INTERRUPTED
+    except Exception as error:
+        console.warn(signals.unexpected_error(error))
+    return signals.CANNOT_RUN
 
 
 if __name__ == "__main__":

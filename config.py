@@ -37,7 +37,7 @@ MAX_SIZE = None  # such as 640: shrink copies to this long side, which saves mos
 # ---- Labels ----
 
 BOX_OUTLINE = "squircle"  # the shape that a box is rotated as: "squircle", "ellipse" or "corners"
-MIN_VISIBLE = 0.1  # drop a label when less than this share of it stays in the frame
+MIN_VISIBLE = 0.1  # drop a label when less than this fraction of it stays in the frame
 MIN_BOX_PIXELS = 2  # drop a label that is left narrower or lower than this
 UNLABELLED = "wait"  # an image with no label file: "wait" for one, or take it as a "background"
 LABEL_KIND = "auto"  # or "box", "polygon", "obb", "pose"; the tool tells you when it needs this
@@ -46,8 +46,8 @@ FLIP_IDX = None  # pose data without a data.yaml: each keypoint's mirror partner
 
 # ---- Splits and class balance ----
 
-SPLIT = None  # such as "70/20/10": share a flat folder among train, val and test before augmenting
-SPLIT_GROUP = None  # such as r"(.*)_\d+": names with the same match stay on one side
+SPLIT = None  # such as "70/20/10": divide a dataset into train, val and test before augmenting
+SPLIT_GROUP = None  # such as r"(.*)_\d+": names with the same match stay in one split
 BALANCE = False  # give more copies to photos that hold rare classes
 BALANCE_CAP = 4  # such a photo yields at most this many times as many images as the others
 

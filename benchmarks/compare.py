@@ -14,9 +14,9 @@ from typing import NamedTuple
 from nvidia.dali import backend
 
 from benchmarks.harness import ROOT, TOOL, Command, generate, header, machine, measure, race, row
-from yolo_augment.plan import Size
-from yolo_augment.scan import IMAGE_SUFFIXES
-from yolo_augment.settings import usable_cores
+from yolo_augment.common.geometry import Size
+from yolo_augment.datasets.scan import IMAGE_SUFFIXES
+from yolo_augment.settings.load import usable_cores
 
 
 class Case(NamedTuple):

@@ -5,7 +5,6 @@ python -m benchmarks.devices [--sources N]
 
 import argparse
 import contextlib
-import os
 import tempfile
 import time
 from collections.abc import Mapping
@@ -14,15 +13,16 @@ from pathlib import Path
 from nvidia.dali import backend
 
 from benchmarks.harness import ROOT, TOOL, Command, generate, header, machine, race, row
+from yolo_augment.commands import console
 from yolo_augment.common.cancel import CancelToken
-from yolo_augment.journal import Journal
-from yolo_augment.outputs import Pair
-from yolo_augment.passes import Passes
-from yolo_augment.settings import load_settings, usable_cores
-from yolo_augment.tasks import Context, Outcome, Task
+from yolo_augment.output.files import OutputState
+from yolo_augment.output.journal import Journal
+from yolo_augment.run.runner import Runner
+from yolo_augment.settings.load import load_settings, usable_cores
 from yolo_augment.workers.base import BatchResult, Role
 from yolo_augment.workers.dispatch import Dispatcher
 from yolo_augment.workers.processes import tune_process
+from yolo_augment.workers.task import Context, Result, Task
 
 COPIES = 7
 STAND_INS = 34
@@ -44,10 +44,12 @@ class StandIn:
         time.sleep(0.001 * len(tasks))
         return BatchResult([self._result(task) for task in tasks])
 
-    def _result(self, task: Task) -> Outcome:
+    def _result(self, task: Task) -> Result:
         numbers = list(range(task.copies + 1))
-        pairs = [Pair(True, True, 500_000, 600) for _ in numbers]
-        return Outcome(task.source.name, digest="0/0", pairs=pairs, classes={0: (15, 120)}, written=numbers, pixels=1)
+        outputs = [OutputState(True, True, 500_000, 600) for _ in numbers]
+        return Result(
+            task.source.name, digest="0/0", outputs=outputs, classes={0: (15, 120)}, written=numbers, pixels=1
+        )
 
     def end_pass(self, failed: bool) -> None:
         pass
@@ -62,12 +64,8 @@ def main_loop(sources: int, scratch: Path) -> None:
     cancel = CancelToken()
     dispatcher = Dispatcher([StandIn() for _ in range(STAND_INS)], cancel)
     tune_process()
-    with (
-        contextlib.closing(Journal(settings.output)) as journal,
-        open(os.devnull, "w") as nowhere,
-        contextlib.redirect_stdout(nowhere),
-    ):
-        summary = Passes(settings, journal, dispatcher, cancel, False, False, False).run()
+    with contextlib.closing(Journal(settings.output)) as journal:
+        summary = Runner(settings, journal, dispatcher, cancel, console.progress).run()
         seconds = summary.seconds
     header(f"{STAND_INS} workers that only sleep", "s", "sources/s")
     row(f"a whole pass over {summary.sources:,} sources", f"{seconds:.1f}", f"{summary.sources / seconds:,.0f}")

@@ -14,10 +14,11 @@ import numpy as np
 
 from benchmarks.harness import ROOT, TOOL, Command, generate, header, machine, race, row
 from yolo_augment import samples
-from yolo_augment.images import Photo
-from yolo_augment.plan import Plan, draw_plans, fit
+from yolo_augment.common.geometry import fit
+from yolo_augment.effects.draw import draw_plans
+from yolo_augment.images.decode import SourceImage
 from yolo_augment.render import opencv
-from yolo_augment.settings import load_settings, usable_cores
+from yolo_augment.settings.load import load_settings, usable_cores
 from yolo_augment.workers.processes import tune_process
 
 REPEATS = 3
@@ -90,7 +91,7 @@ def effects() -> None:
         "MAX_SIZE": peer.LongestMaxSize(640, area_for_downscale="image"),
     }
     tune_process()
-    photo = Photo(Plan(SIZE, SIZE), rgb := samples.scene(SIZE, 0)[0])
+    photo = SourceImage(SIZE, rgb := samples.scene(SIZE, 0)[0])
     planes, recipe = opencv.to_planes(photo, SIZE), load_settings([ROOT / "config.py"], 7, {}).recipe
 
     def compare(name: str) -> None:

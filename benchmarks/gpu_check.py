@@ -13,7 +13,7 @@ from pathlib import Path
 from nvidia.dali import backend
 
 from benchmarks.harness import ROOT, TOOL, Command, generate, machine
-from yolo_augment.settings import usable_cores
+from yolo_augment.settings.load import usable_cores
 
 REPORT = ROOT / "gpu-report.txt"
 GPU_MEMORY = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits", "--id=0"]

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from yolo_augment import samples
-from yolo_augment.plan import Size
-from yolo_augment.settings import usable_cores
+from yolo_augment.common.geometry import Size
+from yolo_augment.settings.load import usable_cores
 
 ROOT = Path(__file__).resolve().parent.parent
 TOOL = [sys.executable, str(ROOT / "augment.py")]

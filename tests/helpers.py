@@ -2,7 +2,10 @@
 
 import functools
 import io
+import multiprocessing
 import os
+import resource
+import runpy
 import subprocess
 import sys
 import time
@@ -12,9 +15,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from bbox_utils import Rules
 from yolo_augment import samples
-from yolo_augment.settings import load_settings
+from yolo_augment.settings.load import load_settings
 
 ROOT = Path(__file__).parent.parent
 FAST_POLLS = "POLL_SECONDS = 0.01\n"
@@ -23,12 +25,6 @@ BOX = "0 0.5 0.5 0.25 0.25\n"
 
 def default_settings(**flags):
     return load_settings([ROOT / "config.py"], 7, flags)
-
-
-def rules(**changes):
-    return Rules(
-        **{"kind": "auto", "outline": "squircle", "min_visible": 0.1, "min_pixels": 2, "max_rows": 99, **changes}
-    )
 
 
 @functools.cache
@@ -55,6 +51,23 @@ def wait_until(condition, seconds=60):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.005)
+
+
+def _run_script(command, folder, environment, log, limits):
+    os.chdir(folder)
+    os.environ.update(environment)
+    with open(log, "wb") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    for kind, value in limits.items():
+        resource.setrlimit(kind, (value, value))
+    sys.argv = command
+    runpy.run_path(command[0], run_name="__main__")
+
+
+# Each command is a real process, forked from one that has done the slow imports. That saves half a second each.
+_FORK_SERVER = multiprocessing.get_context("forkserver")
+_FORK_SERVER.set_forkserver_preload(["yolo_augment.augment"])
 
 
 class Project:
@@ -104,24 +117,21 @@ class Project:
 
     def _command(self, args):
         args = [str(arg) for arg in args]
-        device = [] if {"--device", "preview", "check"} & set(args) else ["--device", "cpu", "--workers", "2"]
+        device = [] if {"--device", "preview", "check", "init"} & set(args) else ["--device", "cpu", "--workers", "2"]
         if device:
             args = device + args
-        return [sys.executable, self._script, *args, *self._config]
+        return [sys.executable, str(self._script), *args, *self._config]
 
-    def command(self, *args, code=0, **options):
+    def command(self, *args, code=0, limits=()):
         """What it printed, once it has ended with this exit code and no traceback."""
-        done = subprocess.run(
-            self._command(args),
-            cwd=self.folder,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            timeout=200,
-            env=self._environment,
-            **options,
-        )
-        text = done.stdout.decode()
-        assert done.returncode == code and "Traceback" not in text, text
+        log = self.folder.parent / f"{self.folder.name}.log"
+        arguments = (self._command(args)[1:], self.folder, self._environment, log, dict(limits))
+        process = _FORK_SERVER.Process(target=_run_script, args=arguments)
+        process.start()
+        process.join(200)
+        process.kill()
+        text = log.read_text()
+        assert process.exitcode == code and "Traceback" not in text and "unexpected" not in text, text
         return text
 
     def run(self, *args, **options):

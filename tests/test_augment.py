@@ -1,21 +1,19 @@
-"""The main job, its settings and its packaging."""
+"""The main job, and how it ends."""
 
 import fcntl
 import os
 import pty
 import re
+import signal
 import struct
 import subprocess
 import sys
 import termios
-import zipfile
+from pathlib import Path
 
 import pytest
-from helpers import ROOT, as_trainer_reads, encode, picture
+from helpers import ROOT, as_trainer_reads, encode, picture, wait_until
 from PIL import Image
-
-from yolo_augment import __version__
-from yolo_augment.settings import CHECKS
 
 
 def test_each_photo_becomes_the_original_and_seven_copies(project, device):
@@ -40,62 +38,6 @@ def test_each_photo_becomes_the_original_and_seven_copies(project, device):
     )
 
 
-def test_flags_override_a_config_file_which_overrides_the_defaults(project):
-    project.add("a.jpg")
-    project.configure('NUM_AUGMENTATIONS = 2\nOUTPUT = "elsewhere"\nMAX_SIZE = 48')
-    project.run()
-    project.run("-n", 3, "--output", "flagged")
-    assert [len(os.listdir(project.folder / name / "images")) for name in ("elsewhere", "flagged")] == [3, 4]
-    assert Image.open(project.folder / "flagged/images/a_3.jpg").size == (48, 32)
-
-
-@pytest.mark.parametrize(
-    ("config", "flags", "named"),
-    [
-        ("JPEG_QUALITY = 500", [], "JPEG_QUALITY"),
-        ("JPG_QUALITY = 90", [], "did you mean JPEG_QUALITY"),
-        ("NUM_AUGMENTATIONS = '7'", [], "NUM_AUGMENTATIONS"),
-        ("RECIPE['fog']['p'] = 2", [], "RECIPE['fog']['p']"),
-        ("RECIPE['affine']['rotate'] = 25", [], "RECIPE['affine']['rotate']"),
-        ("RECIPE['affine']['rotation'] = (1, 2)", [], "rotation"),
-        ("RECIPE['frog'] = {'p': 1}", [], "frog"),
-        ("RECIPE = {'horizontal_flip': {'p': 0.5}}", [], "RECIPE has too little variety"),
-        ("SEED = ", [], "mine.py"),
-        ("\nSEED = 1 / 0", [], "mine.py, line 2"),
-        ("", ["-n", "-1"], "NUM_AUGMENTATIONS"),
-        ("", ["--split", "70/20/20"], "SPLIT"),
-        ("", ["--device", "tpu"], "--device"),
-        ("", ["--images", "data/images"], "LABELS"),
-        ("", ["--label-kind", "pose"], "KPT_SHAPE"),
-        ("", ["--source", "nowhere"], "nowhere"),
-        ("", ["--output", "data"], "OUTPUT"),
-        ("", ["--output", "data/images/more"], "OUTPUT"),
-        ("", ["--output", "data/labels/a.txt"], "OUTPUT"),
-    ],
-)
-def test_a_wrong_setting_gets_one_line_that_names_it(project, config, flags, named):
-    project.add("a.jpg")
-    project.configure(config)
-    (line,) = (line for line in project.run(*flags, code=2).splitlines() if not line.startswith("Rendering"))
-    assert named in line and not project.images()
-
-
-def test_the_documented_own_effect_works(project, device):
-    example = re.search(
-        r"```python\n(.*?)```", (ROOT / "docs/effects.md").read_text().partition("## Your own")[2], re.S
-    )[1]
-    project.add("a.png", image=encode(Image.new("RGB", (200, 100), "white"), "PNG"))
-    project.configure(example + 'RECIPE = {"vignette": {**RECIPE["vignette"], "p": 1}}')
-    project.run("--device", device, "-n", 2)
-    copy = as_trainer_reads((project.output / "images/a_1.jpg").read_bytes())
-    assert copy[0, 0, 0] < 215 and copy[50, 100, 0] > 250
-
-
-def test_every_setting_is_documented():
-    page = (ROOT / "docs/settings.md").read_text()
-    assert [name for name in CHECKS if f"`{name}`" not in page] == []
-
-
 def test_profile_names_the_stages_and_the_bottleneck(project, device):
     project.add("a.jpg")
     text = project.run("--device", device, "--profile")
@@ -111,23 +53,51 @@ def test_a_terminal_gets_a_progress_bar(project):
     assert b"0/1" in os.read(ours, 10_000)
 
 
-def test_the_wheel_runs_beside_an_unrelated_config(project, tmp_path_factory):
-    build = pytest.importorskip("hatchling.builders.wheel")
-    site = tmp_path_factory.mktemp("site")
-    (wheel,) = build.WheelBuilder(str(ROOT)).build(directory=str(site), versions=["standard"])
-    zipfile.ZipFile(wheel).extractall(site)
-    assert {path.name for path in site.glob("*.py")} == {"bbox_utils.py"}
-    module, function = re.search(
-        r"yolo-augment = (.*):(.*)", next(site.glob("*/entry_points.txt")).read_text()
-    ).groups()
-    (site / "script").write_text(
-        f"import sys\nfrom {module} import {function}\nif __name__ == '__main__': sys.exit({function}())"
-    )
-    (project.folder / "config.py").write_text("raise SystemExit('the wrong config')")
+def test_ctrl_c_during_start_up_gives_no_traceback(project):
     project.add("a.jpg")
+    process = project.start()
+    wait_until(lambda: "numpy" in Path(f"/proc/{process.pid}/maps").read_text())
+    process.send_signal(signal.SIGINT)
+    assert process.wait(20) == 130 and project.log == ""
 
-    def run(*args):
-        return subprocess.check_output([sys.executable, site / "script", *args], cwd=project.folder, text=True)
 
-    assert run("--version") == f"yolo-augment {__version__}\n" and "--source" in run("--help")
-    assert "7 copies" in run("--once", "--device", "dali-cpu") and "Wrote" in run("check", "--out", "page.html")
+def test_a_missing_library_exits_with_2(project):
+    (project.folder / "simplejpeg.py").write_text("import something_missing")
+    environment = {**os.environ, "PYTHONPATH": str(project.folder)}
+    done = subprocess.run([sys.executable, ROOT / "augment.py"], env=environment, capture_output=True, text=True)
+    assert done.returncode == 2 and "something_missing" in done.stderr and "Traceback" not in done.stderr
+
+
+def break_function(module, name, when="True"):
+    """Settings that make one of the tool's functions raise."""
+    return (
+        f"import {module} as module\nreal = module.{name}\n"
+        f"def broken(*args):\n    return 1 / 0 if {when} else real(*args)\n"
+        f"module.{name} = broken\n"
+    )
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        break_function("yolo_augment.datasets.source", "parse", "args[1] == (77, 64)"),
+        break_function("yolo_augment.render.opencv", "apply_plan", "args[1].size == (77, 64)"),
+        break_function("yolo_augment.copies", "move", "any(motion.size == (77, 64) for motion in args[0])"),
+    ],
+    ids=["reading", "rendering", "labels"],
+)
+def test_an_unforeseen_error_in_one_source_fails_it_alone_and_is_not_remembered(project, fault):
+    project.fill(20, (96, 64))
+    project.add("10-odd.jpg", image=project.photo((77, 64)))
+    project.configure(fault)
+    assert "10-odd.jpg: ZeroDivisionError" in project.run(code=1)
+    assert len([name for name in project.images() if "odd" not in name]) == 20 * 8
+    project.configure("")
+    assert "1 source, 7 copies" in project.run()
+
+
+def test_any_other_unforeseen_error_exits_with_2(project):
+    project.add("a.jpg")
+    project.configure(break_function("yolo_augment.run.disk_space", "estimate"))
+    assert project.start().wait(20) == 2
+    assert "unexpected ZeroDivisionError" in project.log and "Traceback" not in project.log

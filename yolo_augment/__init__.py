@@ -1,3 +1,3 @@
-"""What augment.py calls, one job a file. docs/architecture.md has the map."""
+"""Augment a YOLO dataset offline. docs/architecture.md has the map."""
 
 __version__ = "0.1.0"

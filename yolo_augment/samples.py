@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from yolo_augment.plan import Size
+from yolo_augment.common.geometry import Size
 
 CLASSES = ("car", "truck", "tree")
 PAINTS = ((200, 45, 40), (235, 235, 230), (40, 90, 190), (235, 190, 50), (165, 170, 178), (30, 140, 140))

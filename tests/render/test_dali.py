@@ -11,8 +11,8 @@ from helpers import as_trainer_reads, default_settings, encode, picture
 
 from augment import augmentation_graph
 from yolo_augment.common.errors import DeviceError
-from yolo_augment.images import Photo, open_photo
-from yolo_augment.plan import Plan, draw_plans
+from yolo_augment.effects.draw import draw_plans
+from yolo_augment.images.decode import SourceImage, open_image
 from yolo_augment.render.base import RenderRequest
 from yolo_augment.render.dali import cuda, memory, selfcheck
 from yolo_augment.render.dali.encode import NvEncoder
@@ -36,7 +36,7 @@ def request_for(name, image, copies=7):
 
 
 def render(options, copies=7):
-    images = [open_photo(encode(picture((120 + 9 * index, 80), index)), 10) for index in range(5)]
+    images = [open_image(encode(picture((120 + 9 * index, 80), index)), 10) for index in range(5)]
     requests = [request_for(str(index), image, copies) for index, image in enumerate(images)]
     jpegs = {}
     with contextlib.closing(DaliRenderer(options).render(requests)) as batches:
@@ -108,7 +108,7 @@ def test_running_out_of_memory_shrinks_the_batches_and_loses_nothing(options, mo
 
 
 def test_a_failed_batch_is_named_and_the_next_one_works(options):
-    renderer, image = DaliRenderer(options), open_photo(encode(picture()), 10)
+    renderer, image = DaliRenderer(options), open_image(encode(picture()), 10)
     with pytest.raises(DeviceError):
         list(renderer.render([request_for("junk", replace(image, encoded=b"junk"))]))
     assert len(next(renderer.render([request_for("a", image)]))) == 7
@@ -120,7 +120,7 @@ def test_the_budget_is_a_third_of_what_is_free_unless_it_is_set(free, setting, t
 
 
 def test_a_24_gb_card_runs_eight_or_more_1080p_sources_at_a_time_within_its_budget():
-    image, sizes = Photo(Plan((1920, 1080), (1920, 1080))), []
+    image, sizes = SourceImage((1920, 1080)), []
     for batch_number in range(20):
         requests = [request_for(f"{batch_number}/{index}", image) for index in range(DaliWorker.batch_sources)]
         budget = memory.card_budget(23.3e9, None) / PIPELINES - memory.encoder_bytes(requests)

@@ -9,9 +9,9 @@ from helpers import as_trainer_reads, default_settings, encode, picture, rows
 from nvidia.dali import backend
 
 from augment import augmentation_graph
-from yolo_augment.effects import EFFECTS
-from yolo_augment.images import open_photo
-from yolo_augment.plan import draw_plans
+from yolo_augment.effects.draw import draw_plans
+from yolo_augment.effects.registry import EFFECTS
+from yolo_augment.images.decode import open_image
 from yolo_augment.render import opencv
 from yolo_augment.render.base import RenderRequest
 from yolo_augment.render.dali.pipeline import DaliOptions
@@ -126,23 +126,23 @@ def test_the_graph_agrees_with_opencv(name, device_id):
     ]
     dali = DaliRenderer(DaliOptions(augmentation_graph, device_id, branches=1, jpeg_quality=95, threads=2))
     for seed, size in enumerate([(640, 360), (361, 641)] * 2):
-        photo = open_photo(encode(picture(size, seed), quality=92), 10)
+        photo = open_image(encode(picture(size, seed), quality=92), 10)
         plans = draw_plans(recipe, seed, "a", size, 300 if name == "max_size" else None, 1)
         assert cv2.PSNR(*rendered(OpenCvRenderer(95), photo, plans), *rendered(dali, photo, plans)) >= 38
 
 
 def test_max_size_antialiases():
     stripes = np.tile(np.array([0, 255, 0], np.uint8)[None, :, None], (300, 300, 3))
-    luma, _, _ = opencv.to_planes(open_photo(encode(stripes, "PNG"), 10), (200, 67))
+    luma, _, _ = opencv.to_planes(open_image(encode(stripes, "PNG"), 10), (200, 67))
     assert np.ptp(luma[:, 2:-2]) < 12
 
 
 def test_the_fill_stays_black_whatever_else_fires():
     recipe = [step._replace(p=1) for step in default_settings().recipe if step.p]
     recipe = [
-        step._replace(ranges={**step.ranges, "scale": (0.3, 0.3)}) if step.name == "affine" else step for step in recipe
+        step._replace(values={**step.values, "scale": (0.3, 0.3)}) if step.name == "affine" else step for step in recipe
     ]
-    photo = open_photo(encode(picture((320, 200))), 10)
+    photo = open_image(encode(picture((320, 200))), 10)
     for image in rendered(OpenCvRenderer(95), photo, draw_plans(recipe, 0, "a", photo.size, None, 5)):
         assert image[:16, :16].max() == 0
 

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 import pytest
 
 from yolo_augment.common.timing import CPU_TIME
-from yolo_augment.scan import Source
-from yolo_augment.tasks import Outcome, Task
+from yolo_augment.datasets.source import Source
+from yolo_augment.formats.splits import Split
 from yolo_augment.workers.base import BatchResult, Role
 from yolo_augment.workers.meter import Meter
+from yolo_augment.workers.task import Result, Task
 from yolo_augment.workers.task_queue import TaskQueue
 
 
@@ -42,7 +43,9 @@ class MustWait(Exception):
 
 
 def make_tasks(count, copies=7):
-    return [Task(Source(f"{copies}-{index}.jpg", "", None, "", "", 1000, 0), None, copies) for index in range(count)]
+    return [
+        Task(Source(f"{copies}-{index}.jpg", "", None, "", Split.NONE, 1000, 0), None, copies) for index in range(count)
+    ]
 
 
 @pytest.fixture
@@ -70,7 +73,7 @@ def simulate(monkeypatch):
                 assert sum(worker.sources for worker in workers) == len(tasks)
                 return meters
             now, _, meter, batch, seconds = heapq.heappop(running)
-            results = [Outcome(task.source.name, written=[*range(task.copies)], pixels=task.copies) for task in batch]
+            results = [Result(task.source.name, written=[*range(task.copies)], pixels=task.copies) for task in batch]
             cost = {CPU_TIME: seconds * meter.worker.cores_a_slot}
             queue.finish(meter, batch, BatchResult(results, seconds=cost), seconds, lost=False)
             idle.insert(0, meter)

@@ -2,7 +2,10 @@
 
 import ctypes
 import multiprocessing
+import signal
 import time
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class Cancelled(BaseException):

@@ -3,7 +3,7 @@
 from collections.abc import Generator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from yolo_augment.images import Photo
+from yolo_augment.images.decode import SourceImage
 from yolo_augment.plan import Plan
 
 
@@ -11,7 +11,7 @@ class RenderRequest(NamedTuple):
     """Copies to render from one source."""
 
     name: str
-    image: Photo
+    image: SourceImage
     plans: Mapping[int, Plan]  # by the copy's number
 
 

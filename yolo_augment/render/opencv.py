@@ -12,9 +12,10 @@ import numpy as np
 import simplejpeg
 from PIL import Image
 
+from yolo_augment.common.geometry import IDENTITY, Matrix, Size
 from yolo_augment.common.timing import stage
-from yolo_augment.images import Photo
-from yolo_augment.plan import Plan, Size
+from yolo_augment.images.decode import SourceImage
+from yolo_augment.plan import Plan
 from yolo_augment.render.base import Rendered, RenderRequest
 
 Planes = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -49,17 +50,17 @@ class PlanarPixels(NamedTuple):
             return simplejpeg.encode_jpeg_yuv_planes(luma, cb, cr, quality=self.jpeg_quality, fastdct=False)
 
 
-def upright_rgb(photo: Photo) -> np.ndarray:
-    return _warp(photo.pixels(), photo.upright.matrix, photo.size, fill=0)
+def upright_rgb(image: SourceImage) -> np.ndarray:
+    return _warp(image.pixels(), image.upright_matrix, image.size, fill=0)
 
 
-def to_planes(photo: Photo, size: Size) -> Planes:
-    """The upright photo at this size. Done once, for all its copies."""
-    rgb = upright_rgb(photo)
+def to_planes(image: SourceImage, size: Size) -> Planes:
+    """Return the upright image at this size. Done once, for all its copies."""
+    rgb = upright_rgb(image)
     luma = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-    half = cv2.resize(_padded_to_even(rgb), _halved(photo.size), interpolation=cv2.INTER_AREA)
+    half = cv2.resize(_padded_to_even(rgb), _halved(image.size), interpolation=cv2.INTER_AREA)
     _, cr, cb = cv2.split(cv2.cvtColor(half, cv2.COLOR_RGB2YCrCb))
-    if size != photo.size:
+    if size != image.size:
         return _shrink(luma, size), _shrink(cb, _halved(size)), _shrink(cr, _halved(size))
     return luma, cb, cr
 
@@ -112,15 +113,18 @@ def _shade(planes: list[np.ndarray], gain: np.ndarray, offset: np.ndarray) -> li
     return planes
 
 
-def _warp(image: np.ndarray, matrix: tuple[float, ...], size: Size, fill: int) -> np.ndarray:
+def _warp(image: np.ndarray, matrix: Matrix, size: Size, fill: int) -> np.ndarray:
     a, b, x, c, d, y = matrix
     # Flips and quarter turns only reorder pixels, which is exact and many times faster.
     if (a, d, abs(b), abs(c)) == (0, 0, 1, 1):
         return _warp(cv2.transpose(image), (b, 0, x, 0, c, y), size, fill)
-    if (b, c) == (0, 0) and size == (image.shape[1], image.shape[0]):
-        flips = ((a, x) == (-1, size[0]), (d, y) == (-1, size[1]))
-        if (flips[0] or (a, x) == (1, 0)) and (flips[1] or (d, y) == (1, 0)):
-            return cv2.flip(image, -1 if all(flips) else int(flips[0])) if any(flips) else image
+    width, height = size
+    if (b, c) == (0, 0) and (height, width) == image.shape[:2]:
+        if matrix == IDENTITY:
+            return image
+        flip_codes: dict[Matrix, int] = {(-1, width, 1, 0): 1, (1, 0, -1, height): 0, (-1, width, -1, height): -1}
+        if (a, x, d, y) in flip_codes:
+            return cv2.flip(image, flip_codes[a, x, d, y])
     # A warp reads across rows, which the processor cannot prefetch. One straight pass first saves it about a fifth.
     cv2.countNonZero(image)
     # OpenCV counts from the first pixel's centre; plans and labels count from its corner.
@@ -136,8 +140,8 @@ def _filter(planes: list[np.ndarray], kernel: np.ndarray) -> list[np.ndarray]:
 
 
 def _halved_kernel(kernel: np.ndarray) -> np.ndarray:
-    """The same blur for a plane of half the resolution: each tap is shared between its nearest taps there."""
+    """Return the same blur for a plane of half the resolution: each tap is shared between its nearest taps there."""
     radius = len(kernel) // 2
     half = (radius + 1) // 2
-    shares = np.maximum(0, 1 - np.abs(np.arange(-half, half + 1)[:, None] - np.arange(-radius, radius + 1) / 2))
-    return (shares @ kernel @ shares.T).astype(np.float32)
+    weights = np.maximum(0, 1 - np.abs(np.arange(-half, half + 1)[:, None] - np.arange(-radius, radius + 1) / 2))
+    return (weights @ kernel @ weights.T).astype(np.float32)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from yolo_augment.tasks import Context, Outcome, Task
+from yolo_augment.workers.task import Context, Result, Task
 
 
 class Role(enum.Enum):
@@ -32,7 +32,7 @@ class Fallbacks:
 class BatchResult:
     """A task that has no result here goes back to the queue for the CPU, unless the run was cancelled."""
 
-    results: list[Outcome] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)
     device_error: str = ""  # why some tasks have no result
     seconds: Mapping[str, float] = field(default_factory=dict)  # each stage, and timing.CPU_TIME
     fallbacks: Fallbacks = field(default_factory=Fallbacks)

@@ -6,20 +6,20 @@ import queue
 from collections.abc import Callable, Mapping
 
 from yolo_augment.common.cancel import CancelToken
-from yolo_augment.images import Photo
+from yolo_augment.images.decode import SourceImage
 from yolo_augment.render.opencv import OpenCvRenderer
-from yolo_augment.tasks import Context, Outcome, Task
 from yolo_augment.workers.base import BatchResult, Role
 from yolo_augment.workers.execute import execute, write_in_turn
 from yolo_augment.workers.prepare import prepare
 from yolo_augment.workers.processes import ProcessDied, WorkerProcess
+from yolo_augment.workers.task import Context, Result, Task
 
 BatchFunction = Callable[[CancelToken, list[Task], Context], BatchResult]
 
 
 def augment_batch(cancel: CancelToken, tasks: list[Task], context: Context) -> BatchResult:
-    groups = prepare(tasks, context, Photo.decoded, cancel)
-    return execute(groups, OpenCvRenderer(context.settings.jpeg_quality), write_in_turn, cancel)
+    groups = prepare(tasks, context, SourceImage.decoded, cancel)
+    return execute(groups, OpenCvRenderer(context.jpeg_quality), write_in_turn, cancel)
 
 
 def without_cuda(cancel: CancelToken) -> CancelToken:
@@ -56,7 +56,7 @@ class CpuWorker:
             try:
                 batch.results += self._call([task], context).results
             except ProcessDied as error:
-                batch.results.append(Outcome(task.source.name, f"{task.source.image}: {error}"))
+                batch.results.append(Result(task.source.name, f"{task.source.image}: {error}"))
         return batch
 
     def _call(self, tasks: list[Task], context: Context) -> BatchResult:

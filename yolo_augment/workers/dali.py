@@ -12,10 +12,10 @@ from yolo_augment.common.cancel import CancelToken
 from yolo_augment.common.errors import CannotRun, DeviceError
 from yolo_augment.render.dali.pipeline import describe_error
 from yolo_augment.render.dali.selfcheck import Verdict
-from yolo_augment.tasks import Context, Task
 from yolo_augment.workers.base import BatchResult, Role
 from yolo_augment.workers.dali_process import DaliProcess, DaliSetup
 from yolo_augment.workers.processes import Reply, WorkerProcess
+from yolo_augment.workers.task import Context, Task
 
 HANG_SECONDS = 20.0  # with no source read and no copy written
 SELF_CHECK_SECONDS = 60.0  # CUDA may have to compile its kernels for a new card

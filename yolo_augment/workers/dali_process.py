@@ -13,19 +13,19 @@ from typing import Any, Protocol
 
 from yolo_augment.common import timing
 from yolo_augment.common.cancel import CancelToken
-from yolo_augment.images import Photo
 from yolo_augment.render.base import Rendered
 from yolo_augment.render.dali import cuda
 from yolo_augment.render.dali.encode import TensorPixels
+from yolo_augment.render.dali.feed import for_dali
 from yolo_augment.render.dali.pipeline import DaliOptions
 from yolo_augment.render.dali.renderer import DaliRenderer
 from yolo_augment.render.dali.selfcheck import Verdict, check_device
-from yolo_augment.tasks import Context, Task
 from yolo_augment.workers.base import BatchResult
 from yolo_augment.workers.cpu import without_cuda
 from yolo_augment.workers.execute import execute
 from yolo_augment.workers.prepare import Prepared, prepare
 from yolo_augment.workers.processes import WorkerProcess
+from yolo_augment.workers.task import Context, Task
 
 HANDOVER_BYTES = 200e6  # a reader stops once it holds this much
 
@@ -78,7 +78,7 @@ class DaliProcess:
 
         batch = execute(self._read(tasks, context), self._renderer, write_all, self._cancel)
         # The CPU gets a try at whatever failed for a reason outside its files.
-        batch.results = [result for result in batch.results if not result.cause or result.lasting]
+        batch.results = [result for result in batch.results if not result.retry]
         if self._setup.options.nv_encoder:
             batch.fallbacks.encoded = encoded_on_cpu
         if self._verdict.decodes_on_cpu:
@@ -106,7 +106,7 @@ class DaliProcess:
 def read_for_dali(cancel: CancelToken, tasks: list[Task], context: Context) -> Prepared:
     """In a reader: prepare as many of the tasks as can be handed over at once."""
     handover, held = Prepared([], []), 0
-    for jobs, failures in prepare(tasks, context, Photo.for_dali, cancel):
+    for jobs, failures in prepare(tasks, context, for_dali, cancel):
         handover.jobs.extend(jobs)
         handover.failures.extend(failures)
         held += sum(job.memory for job in jobs)

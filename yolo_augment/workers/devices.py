@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from yolo_augment.common.cancel import CancelToken
 from yolo_augment.common.errors import CannotRun, DeviceError
-from yolo_augment.console import count
+from yolo_augment.common.text import count
 from yolo_augment.render.dali import cuda
 from yolo_augment.render.dali.pipeline import DaliOptions
 from yolo_augment.workers.base import Role
@@ -15,7 +15,7 @@ from yolo_augment.workers.cpu import CpuWorker
 from yolo_augment.workers.dali import DaliWorker
 from yolo_augment.workers.dali_process import DaliSetup, Writers
 from yolo_augment.workers.dispatch import Dispatcher
-from yolo_augment.workers.options import DeviceOptions
+from yolo_augment.workers.options import DeviceOptions, Encoder
 
 MAX_BRANCHES = 32  # a source with more copies than the graph has branches is fed more than once
 MAX_DALI_THREADS = 8
@@ -33,15 +33,15 @@ class DaliParts(NamedTuple):
 @contextlib.contextmanager
 def start_workers(options: DeviceOptions, parts: DaliParts, cancel: CancelToken) -> Iterator[tuple[Dispatcher, str]]:
     """Give a dispatcher, and a line that says what was chosen and why. Raises CannotRun if a named device fails."""
-    cpu = CpuWorker(options.cores, cancel)  # first, as it forks
+    cpu = CpuWorker(options.workers, cancel)  # first, as it forks
     dispatcher = Dispatcher([cpu], cancel)
     with contextlib.closing(dispatcher):
-        is_auto = options.devices == ("auto",)
+        is_auto = options.device == ("auto",)
         cards, no_gpu = _find_cards(options)
-        names = [f"gpu:{device_id}" for device_id in range(len(cards))] + ["cpu"] if is_auto else list(options.devices)
+        names = [f"gpu:{device_id}" for device_id in range(len(cards))] + ["cpu"] if is_auto else list(options.device)
         if "cpu" not in names:
             cpu.role = Role.STANDBY
-        cores_each = max(1, options.cores // len(names))
+        cores_each = max(1, options.workers // len(names))
         devices = [_dali_worker(name, cores_each, options, parts, cancel) for name in names if name != "cpu"]
         dispatcher.workers = [*devices, cpu]
 
@@ -51,10 +51,10 @@ def start_workers(options: DeviceOptions, parts: DaliParts, cancel: CancelToken)
         dispatcher.sitting_out = [worker for worker, check in zip(devices, checks) if check.error]
         failed = [check.error for check in checks if check.error]
         used = [check.description for check in checks if not check.error]
-        if failed and (not is_auto or (options.encoder == "gpu" and not used)):
+        if failed and (not is_auto or (options.encoder == Encoder.GPU and not used)):
             raise CannotRun(f"the GPU was asked for, but {failed[0]}")
         if "cpu" in names:
-            used.append(f"OpenCV on {count(options.cores, 'CPU core')}")
+            used.append(f"OpenCV on {count(options.workers, 'CPU core')}")
         if not is_auto:
             why = f"the device is set to {','.join(names)}"
         else:
@@ -68,13 +68,13 @@ def _device_id(name: str) -> int | None:
 
 def _find_cards(options: DeviceOptions) -> tuple[list[str], str]:
     """Return the cards' names, or why there are none. The driver is left alone unless a card may be used."""
-    named = [device_id for device_id in map(_device_id, options.devices) if device_id is not None]
-    if not named and options.devices != ("auto",):
+    named = [device_id for device_id in map(_device_id, options.device) if device_id is not None]
+    if not named and options.device != ("auto",):
         return [], ""
     try:
         cards = cuda.list_cards()
     except DeviceError as error:
-        if named or options.encoder == "gpu":
+        if named or options.encoder == Encoder.GPU:
             raise CannotRun(f"the GPU was asked for, but {error}") from None
         return [], str(error)
     if named and max(named) >= len(cards):
@@ -90,9 +90,9 @@ def _dali_worker(name: str, cores: int, options: DeviceOptions, parts: DaliParts
     dali_options = DaliOptions(
         parts.graph,
         device_id,
-        branches=min(max(options.copies, 1), MAX_BRANCHES),
+        branches=min(max(options.num_augmentations, 1), MAX_BRANCHES),
         jpeg_quality=options.jpeg_quality,
-        nv_encoder=options.encoder == "gpu" or (options.encoder == "auto" and on_gpu),
+        nv_encoder=options.encoder == Encoder.GPU or (options.encoder == Encoder.AUTO and on_gpu),
         threads=min(cores, MAX_DALI_THREADS),
         pipelines=min(slots, PIPELINES),
         memory_gb=options.gpu_memory_gb,
@@ -108,18 +108,18 @@ class _Check(NamedTuple):
 def _check(worker: DaliWorker, cards: list[str], options: DeviceOptions) -> _Check:
     """Start a worker that has a self-check to pass. One that fails is tried again from the second pass on."""
     device_id = _device_id(worker.name)
-    if device_id is None and options.encoder != "gpu":
+    if device_id is None and options.encoder != Encoder.GPU:
         return _Check("DALI on its CPU back end")
     try:
         verdict = worker.start()
     except DeviceError as error:
         worker.close()
         return _Check(error=f"{worker.name} failed its self-check: {error}")
-    if verdict.encoder_error and options.encoder == "gpu":
+    if verdict.encoder_error and options.encoder == Encoder.GPU:
         raise CannotRun(f"ENCODER is 'gpu', but nvImageCodec failed its self-check: {verdict.encoder_error}")
     if device_id is None:
         return _Check("DALI on its CPU back end (encoding with nvImageCodec)")
-    details = [cards[device_id], "encoding on the CPU" if options.encoder == "cpu" else "encoding with nvJPEG"]
+    details = [cards[device_id], "encoding on the CPU" if options.encoder == Encoder.CPU else "encoding with nvJPEG"]
     if verdict.encoder_error:
         details[-1] = f"encoding on the CPU, as nvJPEG failed its self-check: {verdict.encoder_error}"
     if verdict.decodes_on_cpu:

@@ -8,9 +8,9 @@ from collections.abc import Generator, Sequence
 
 from yolo_augment.common.cancel import CancelToken
 from yolo_augment.common.errors import DeviceError
-from yolo_augment.tasks import Context, Outcome, Task
 from yolo_augment.workers.base import BatchResult, Worker
 from yolo_augment.workers.meter import Meter
+from yolo_augment.workers.task import Context, Result, Task
 from yolo_augment.workers.task_queue import TaskQueue
 
 log = logging.getLogger(__name__)
@@ -26,13 +26,13 @@ class Dispatcher:
         self.process_died = False  # likewise
         self._cancel = cancel
 
-    def run(self, tasks: Sequence[Task], context: Context) -> Generator[list[Outcome], None, None]:
+    def run(self, tasks: Sequence[Task], context: Context) -> Generator[list[Result], None, None]:
         """Yield results as they arrive. An error that stops the run is raised after the last result."""
         workers = [worker for worker in self.workers if worker not in self.sitting_out]
         self.sitting_out, self.process_died = [], False
         self.meters = [Meter(worker) for worker in workers]
         task_queue = TaskQueue(tasks, self.meters)
-        arrivals: queue.SimpleQueue[list[Outcome] | None] = queue.SimpleQueue()  # None: a slot has ended
+        arrivals: queue.SimpleQueue[list[Result] | None] = queue.SimpleQueue()  # None: a slot has ended
         errors: list[BaseException] = []
 
         def run_slot(meter: Meter) -> None:
@@ -60,7 +60,7 @@ class Dispatcher:
         if errors:
             raise errors[0]
 
-    def _run_batch(self, meter: Meter, tasks: list[Task], context: Context, task_queue: TaskQueue) -> list[Outcome]:
+    def _run_batch(self, meter: Meter, tasks: list[Task], context: Context, task_queue: TaskQueue) -> list[Result]:
         start, lost = time.perf_counter(), False
         try:
             batch = meter.worker.run(tasks, context)
@@ -79,9 +79,9 @@ class Dispatcher:
             worker.close()
 
 
-def _gather(arrivals: "queue.SimpleQueue[list[Outcome] | None]", slots: int) -> Generator[list[Outcome], None, None]:
+def _gather(arrivals: "queue.SimpleQueue[list[Result] | None]", slots: int) -> Generator[list[Result], None, None]:
     """Yield all that has arrived at once, so that a busy journal writes fewer and larger transactions."""
-    results: list[Outcome] = []
+    results: list[Result] = []
     while slots:
         arrival = arrivals.get()
         if arrival is None:

@@ -7,9 +7,9 @@ from yolo_augment.common.cancel import Cancelled, CancelToken
 from yolo_augment.common.errors import CannotRun, DeviceError
 from yolo_augment.common.timing import stage
 from yolo_augment.render.base import Rendered, Renderer
-from yolo_augment.tasks import failure
 from yolo_augment.workers.base import BatchResult
 from yolo_augment.workers.prepare import Job, Prepared
+from yolo_augment.workers.task import failure
 
 # Calls the function on each copy, and returns when all are done.
 WriteAll = Callable[[Callable[[Rendered], None], Sequence[Rendered]], None]
@@ -29,7 +29,7 @@ def execute(groups: Iterable[Prepared], renderer: Renderer, write_all: WriteAll,
             try:
                 _finish(jobs, renderer, write_all, cancel)
             finally:
-                batch.results += [job.outcome for job in jobs if job.has_ended]
+                batch.results += [job.result for job in jobs if job.has_ended]
     except Cancelled:
         pass
     except DeviceError as error:
@@ -59,7 +59,7 @@ def _finish(jobs: list[Job], renderer: Renderer, write_all: WriteAll, cancel: Ca
 
 def _write(job: Job, number: int, image: bytes) -> None:
     with stage("write"):
-        job.outcome.pairs[number] = job.task.target.write(number, image, job.labels[number])
+        job.result.outputs[number] = job.task.paths.write(number, image, job.labels[number])
     job.unwritten.remove(number)
 
 
@@ -74,4 +74,4 @@ def _failing_only(*jobs: Job) -> Iterator[None]:
         for job in jobs:
             if not job.has_ended:
                 failed = failure(job.task.source, error)
-                job.outcome.cause, job.outcome.lasting = failed.cause, failed.lasting
+                job.result.error, job.result.retry = failed.error, failed.retry

@@ -21,8 +21,8 @@ class Totals:
     def add(self, batch: BatchResult, seconds: float) -> None:
         self.batches += 1
         self.sources += len(batch.results)
-        self.copies += sum(result.copies for result in batch.results if not result.cause)
-        self.pixels += sum(result.pixels for result in batch.results if not result.cause)
+        self.copies += sum(result.copies for result in batch.results if not result.error)
+        self.pixels += sum(result.pixels for result in batch.results if not result.error)
         self.slot_seconds += seconds
         self.cpu_seconds += batch.seconds.get(CPU_TIME, 0)
 

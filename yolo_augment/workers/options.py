@@ -3,14 +3,22 @@
 import re
 from dataclasses import dataclass
 
+from yolo_augment.common.text import StrEnum
+
+
+class Encoder(StrEnum):
+    AUTO = "auto"
+    GPU = "gpu"
+    CPU = "cpu"
+
 
 @dataclass(frozen=True)
 class DeviceOptions:
-    devices: tuple[str, ...]  # from parse_devices
+    device: tuple[str, ...]  # from parse_devices
     encoder: str
-    cores: int
+    workers: int
     gpu_memory_gb: float | None
-    copies: int
+    num_augmentations: int
     jpeg_quality: int
 
 

@@ -1,26 +1,28 @@
 """Turn tasks into jobs: read and check each source, draw its plans, and move its labels."""
 
+import itertools
 import math
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import bbox_utils
-from bbox_utils import Motion, Moved
-from yolo_augment.adopt import adopt
 from yolo_augment.common.cancel import CancelToken
+from yolo_augment.common.errors import CannotRun
 from yolo_augment.common.timing import stage
-from yolo_augment.images import Photo
-from yolo_augment.outputs import UNWRITTEN
-from yolo_augment.plan import Plan, draw_plans
+from yolo_augment.copies import label_copies, plan_copies
+from yolo_augment.datasets.source import Sample, read_sample
+from yolo_augment.formats.splits import HELD_OUT
+from yolo_augment.formats.yolo_writer import is_plain, to_texts
+from yolo_augment.images.decode import SourceImage
+from yolo_augment.labels.model import Fitted
+from yolo_augment.output.adopt import adopt
+from yolo_augment.output.files import UNWRITTEN
+from yolo_augment.plan import Plan
 from yolo_augment.render.base import RenderRequest
-from yolo_augment.scan import HELD_OUT
-from yolo_augment.tasks import Context, Loaded, Outcome, Task, failure, load
+from yolo_augment.workers.task import Context, Result, Task, failure
 
 GROUP_BYTES = 6_000_000  # labels are moved for as many sources at once as hold this much in memory
-_PLAIN_ROWS = re.compile(rb"(?:\d+(?: (?:0(?:\.\d*)?|[12](?:\.0*)?))+(?:\n|\Z))*")
 
 
 @dataclass
@@ -32,30 +34,29 @@ class Job:
     original: bytes
     labels: list[bytes]  # by copy number
     unwritten: set[int]
-    outcome: Outcome  # how it ends, once every file is written
+    result: Result  # how it ends, once every file is written
 
     @property
     def has_ended(self) -> bool:
-        return not self.unwritten or bool(self.outcome.cause)
+        return not self.unwritten or bool(self.result.error)
 
     @property
     def memory(self) -> int:
-        image = self.request.image
         fields = sum(plan.field.nbytes for plan in self.request.plans.values() if plan.field is not None)
-        return len(image.encoded) + (0 if image.rgb is None else image.rgb.nbytes) + fields
+        return self.request.image.memory + fields
 
 
 class Prepared(NamedTuple):
     jobs: list[Job]
-    failures: list[Outcome]
+    failures: list[Result]
 
 
 def prepare(
-    tasks: Iterable[Task], context: Context, for_renderer: Callable[[Photo], Photo], cancel: CancelToken
+    tasks: Iterable[Task], context: Context, for_renderer: Callable[[SourceImage], SourceImage], cancel: CancelToken
 ) -> Iterator[Prepared]:
     """Yield each task's job or failure. `for_renderer` checks an image to its end, and gives the renderer's form."""
     for job in _plan_all(tasks, context, cancel):
-        if isinstance(job, Outcome):
+        if isinstance(job, Result):
             yield Prepared([], [job])
             continue
         try:
@@ -68,82 +69,84 @@ def prepare(
             yield Prepared([replace(job, request=job.request._replace(image=image))], [])
 
 
-def _plan_all(tasks: Iterable[Task], context: Context, cancel: CancelToken) -> Iterator[Job | Outcome]:
-    """A job for each task, or the outcome of one that is rejected. Few photos are in memory at a time."""
-    settings = context.settings
-    group: list[tuple[Task, Loaded, list[Plan]]] = []
+class _Planned(NamedTuple):
+    task: Task
+    sample: Sample
+    plans: list[Plan]
+
+
+def _plan_all(tasks: Iterable[Task], context: Context, cancel: CancelToken) -> Iterator[Job | Result]:
+    """Yield a job for each task, or the result of one that fails. Few images are in memory at a time."""
+    group: list[_Planned] = []
     held = 0
     for task in tasks:
         cancel.check()
         try:
             with stage("read"):
-                task.target.check_name(task.copies)
-                loaded = load(task.source, context)
+                task.paths.check_name(task.copies)
+                sample = read_sample(task.source, context.limits, context.rules)
             with stage("plan"):
-                size, name = loaded.photo.size, task.source.name
-                plans = draw_plans(settings.recipe, settings.seed, name, size, settings.max_size, task.copies)
+                plans = plan_copies(sample, task.copies, context.copying, context.rules)
+        except CannotRun:
+            raise
         except Exception as error:
             yield failure(task.source, error)
             continue
-        group.append((task, loaded, plans))
-        held += len(loaded.data) + (0 if loaded.photo.rgb is None else loaded.photo.rgb.nbytes)
-        held += 30 * len(loaded.label_data) * task.copies
+        group.append(_Planned(task, sample, plans))
+        held += sample.image.memory + 30 * len(sample.label_data) * task.copies
         if held >= GROUP_BYTES:
-            yield from _finish(group, context)
+            yield from _label_all(group, context)
             group, held = [], 0
-    yield from _finish(group, context)
+    yield from _label_all(group, context)
 
 
-def _finish(group: list[tuple[Task, Loaded, list[Plan]]], context: Context) -> list[Job | Outcome]:
+def _label_all(group: list[_Planned], context: Context) -> list[Job | Result]:
     """If the group fails, its sources are tried singly, so that only the one at fault is rejected."""
     try:
         with stage("labels"):
-            motions = [
-                Motion(loaded.parsed.labels, plan.label_matrix(), plan.size)
-                for _, loaded, plans in group
-                for plan in plans
+            originals = [member.sample.parsed for member in group]
+            plans = [member.plans for member in group]
+            copies = label_copies([original.labels for original in originals], plans, context.copying, context.rules)
+            outputs = [[original, *moved] for original, moved in zip(originals, copies)]
+            texts = iter(to_texts([output.labels for output in itertools.chain(*outputs)], context.rules))
+            return [
+                _job(member, labels, list(itertools.islice(texts, len(labels))), context)
+                for member, labels in zip(group, outputs)
             ]
-            moved = iter(bbox_utils.move(motions, context.rules))
-            return [_job(task, loaded, plans, [next(moved) for _ in plans], context) for task, loaded, plans in group]
     except Exception as error:
         if len(group) == 1:
-            return [failure(group[0][0].source, error)]
-        return [result for member in group for result in _finish([member], context)]
+            return [failure(group[0].task.source, error)]
+        return [_label_all([member], context)[0] for member in group]
 
 
-def _job(task: Task, loaded: Loaded, plans: list[Plan], copies: list[Moved], context: Context) -> Job:
-    parsed = loaded.parsed
-    labels = [_original_label(task, loaded, context), *(copy.text for copy in copies)]
+def _job(planned: _Planned, labels: list[Fitted], texts: list[bytes], context: Context) -> Job:
+    """`labels` and `texts` are by copy number."""
+    task, sample, plans = planned
+    parsed = sample.parsed
+    repaired = parsed.clipped or parsed.dropped
+    if task.source.split in HELD_OUT and not repaired and is_plain(sample.label_data, parsed.labels.kind):
+        texts[0] = sample.label_data
     if task.adopt:
-        pairs = adopt(task, loaded, labels, context.rules)
+        outputs = adopt(task.source, task.paths, sample, texts, context.rules)
+    elif sample.digest == task.digest:
+        outputs = list(task.outputs)
     else:
-        pairs = [pair if loaded.digest == task.digest else pair._replace(current=False) for pair in task.pairs]
-    pairs += [UNWRITTEN] * (len(labels) - len(pairs))
-    due = [number for number in range(len(labels)) if not pairs[number].current]
-    changes = [parsed if number == 0 else copies[number - 1] for number in due]
-    before = Counter(parsed.labels.classes.tolist())
-    after = Counter([number for copy in copies for number in copy.classes])
-    outcome = Outcome(
-        task.source.name,
-        digest=loaded.digest,
-        pairs=pairs,
-        classes={number: (count, count + after[number]) for number, count in before.items()},
+        outputs = [output._replace(current=False) for output in task.outputs]
+    outputs += [UNWRITTEN] * (len(texts) - len(outputs))
+    due = [number for number in range(len(texts)) if not outputs[number].current]
+    due_plans = {number: plans[number - 1] for number in due if number > 0}
+    in_source = Counter(parsed.labels.classes.tolist())
+    in_outputs = Counter(itertools.chain(*[fitted.labels.classes.tolist() for fitted in labels]))
+    result = Result(
+        sample.name,
+        digest=sample.digest,
+        outputs=outputs,
+        classes={number: (count, in_outputs[number]) for number, count in in_source.items()},
         written=due,
-        pixels=math.prod(loaded.photo.size) * sum(number > 0 for number in due),
-        adopted=len(labels) - len(due) if task.adopt else 0,
-        clipped=sum(change.clipped for change in changes),
-        dropped=sum(change.dropped for change in changes),
+        pixels=math.prod(sample.image.size) * len(due_plans),
+        adopted=len(texts) - len(due) if task.adopt else 0,
+        clipped=sum(labels[number].clipped for number in due),
+        dropped=sum(labels[number].dropped for number in due),
     )
-    original = loaded.data if 0 in due else b""
-    request = RenderRequest(task.source.name, loaded.photo, {n: plans[n - 1] for n in due if n})
-    return Job(task, request, original, labels, set(due), outcome)
-
-
-def _original_label(task: Task, loaded: Loaded, context: Context) -> bytes:
-    """A held-out label keeps its very bytes, unless a trainer would stumble over them."""
-    parsed, data = loaded.parsed, loaded.label_data
-    if task.source.side in HELD_OUT and not (parsed.clipped or parsed.dropped) and _PLAIN_ROWS.fullmatch(data):
-        box_rows = sum(line.count(b" ") == 4 for line in data.splitlines())
-        if parsed.labels.kind == "box" or not box_rows:
-            return data
-    return bbox_utils.to_text(parsed.labels, context.rules)
+    original = sample.image_data if 0 in due else b""
+    return Job(task, RenderRequest(sample.name, sample.image, due_plans), original, texts, set(due), result)

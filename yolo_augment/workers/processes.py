@@ -17,12 +17,12 @@ from collections.abc import Callable, Iterator
 from multiprocessing import resource_tracker
 from typing import Any, NamedTuple
 
-import cloudpickle
 import cv2
+from PIL import Image
 
 from yolo_augment.common import timing
+from yolo_augment.common.cancel import STOP_SIGNALS
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _LENGTH_BYTES = 8
 
@@ -90,6 +90,7 @@ def tune_process() -> None:
     """Set what suits a process that only augments. A library call must leave these to the program that makes it."""
     cv2.setNumThreads(1)  # cores are shared out by source; and OpenCV's pool, once started, would hang a forked child
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    Image.MAX_IMAGE_PIXELS = None  # MAX_MEGAPIXELS is the limit
     warnings.filterwarnings("ignore", module="PIL")  # about metadata that nothing here uses
     gc.freeze()  # or the collector would walk, and so copy, all that a forked child inherits
     gc.set_threshold(50_000)  # a scan makes many small objects and no cycles
@@ -110,7 +111,7 @@ def _stop_signals_blocked() -> Iterator[None]:
 
 
 def _send(channel: socket.socket, message: Any) -> None:
-    data = cloudpickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
     channel.sendall(len(data).to_bytes(_LENGTH_BYTES, "big"))
     channel.sendall(data)
 

@@ -4,9 +4,9 @@ import threading
 from collections import Counter, deque
 from collections.abc import Sequence
 
-from yolo_augment.tasks import Task
 from yolo_augment.workers.base import BatchResult, Fallbacks, Role
 from yolo_augment.workers.meter import Meter
+from yolo_augment.workers.task import Task
 
 FAILURES_IN_A_ROW = 3
 
@@ -131,7 +131,7 @@ class TaskQueue:
         fallbacks = Fallbacks()
         for result in batch.results:
             meant_for_device = meter.worker.role is Role.STANDBY or result.name in self._returned
-            if meant_for_device and result.copies and not result.cause:
+            if meant_for_device and result.copies and not result.error:
                 fallbacks.add(Fallbacks(decoded=1, rendered=result.copies, encoded=result.copies))
         return fallbacks
 

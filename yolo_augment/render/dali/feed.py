@@ -1,11 +1,15 @@
 """Turn render requests into the batches that the graph's external sources take."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+import cv2
 import numpy as np
 
-from yolo_augment.plan import Plan, Size
+from yolo_augment.common.geometry import Size
+from yolo_augment.images.decode import SourceImage
+from yolo_augment.plan import Plan
 from yolo_augment.render.base import RenderRequest
 
 _TO_YCC = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
@@ -21,6 +25,14 @@ _IDLE_BRANCH = Plan((0, 0), (1, 1))  # renders a single pixel
 _NO_FIELD = np.zeros((2, 1, 1, 1), np.float32)
 _NO_KERNEL = np.ones((1, 1), np.float32)
 _NO_NOISE = np.zeros((1, 1, 1), np.int8)
+
+
+def for_dali(image: SourceImage) -> SourceImage:
+    """DALI gets only plain JPEGs as they are. Its decoders differ from a trainer's on the rest, so that goes as BMP."""
+    if image.rgb is None:
+        return image.checked()
+    _, bitmap = cv2.imencode(".bmp", cv2.cvtColor(image.rgb, cv2.COLOR_RGB2BGR))
+    return replace(image, rgb=None, encoded=bitmap.tobytes())
 
 
 def feed(requests: Sequence[RenderRequest], branches: int) -> dict[str, Any]:
@@ -45,8 +57,8 @@ def _source_inputs(requests: Sequence[RenderRequest]) -> dict[str, Any]:
     sizes = [next(iter(request.plans.values())).source_size for request in requests]
     return {
         "encoded": [np.frombuffer(image.encoded, np.uint8) for image in images],
-        "is_turned": np.array([image.upright.moves for image in images]),
-        "upright_matrix": _matrices([image.upright.matrix for image in images]),
+        "is_turned": np.array([image.is_turned for image in images]),
+        "upright_matrix": _matrices([image.upright_matrix for image in images]),
         "upright_size": _heights_and_widths([image.size for image in images]),
         "is_shrunk": np.array([image.size != size for image, size in zip(images, sizes)]),
         "source_size": _heights_and_widths(sizes),

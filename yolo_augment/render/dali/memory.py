@@ -27,7 +27,7 @@ def encoder_bytes(requests: Sequence[RenderRequest]) -> int:
 def request_bytes(request: RenderRequest) -> int:
     """Return what one sample takes if no buffer is reused."""
     bytes_a_pixel = 9  # the decoded image and the decoder's coefficients
-    if request.image.upright.moves:
+    if request.image.is_turned:
         bytes_a_pixel += 3
     return math.prod(request.image.size) * bytes_a_pixel + sum(map(_copy_bytes, request.plans.values()))
 

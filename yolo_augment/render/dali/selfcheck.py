@@ -8,13 +8,16 @@ import cv2
 import numpy as np
 import simplejpeg
 
-from yolo_augment import effects, samples
+from yolo_augment import samples
 from yolo_augment.common.errors import DeviceError
-from yolo_augment.images import UPRIGHT, Photo
-from yolo_augment.plan import Plan, Size
+from yolo_augment.common.geometry import Size
+from yolo_augment.effects import photometric
+from yolo_augment.images.decode import SourceImage
+from yolo_augment.plan import Plan
 from yolo_augment.render.base import RenderRequest
 from yolo_augment.render.dali import cuda
 from yolo_augment.render.dali.encode import TensorPixels
+from yolo_augment.render.dali.feed import for_dali
 from yolo_augment.render.dali.pipeline import DaliOptions, Pipeline, describe_error
 
 MIN_PSNR = 38
@@ -86,11 +89,10 @@ def probe_requests() -> list[RenderRequest]:
     No source has a plan for the last branch, and most conditions of the others hold for no sample.
     """
     large, small = samples.scene(LARGE, 0)[0], samples.scene(SMALL, 1)[0]
-    colour = Photo(Plan(LARGE, LARGE), encoded=simplejpeg.encode_jpeg(large, 92, colorsubsampling="420"))
-    grey = Photo(Plan(SMALL, SMALL), encoded=simplejpeg.encode_jpeg(small[..., 1:2].copy(), 92, "GRAY"))
-    not_jpeg = Photo(Plan(SMALL, SMALL), rgb=small).for_dali()
-    turned = Photo(Plan(SMALL, SMALL), encoded=simplejpeg.encode_jpeg(small, 92, colorsubsampling="420"))
-    turned.upright.transform(*UPRIGHT[6], size=SMALL[::-1])
+    colour = SourceImage(LARGE, encoded=simplejpeg.encode_jpeg(large, 92, colorsubsampling="420"))
+    grey = SourceImage(SMALL, encoded=simplejpeg.encode_jpeg(small[..., 1:2].copy(), 92, "GRAY"))
+    not_jpeg = for_dali(SourceImage(SMALL, rgb=small))
+    turned = SourceImage(SMALL, encoded=simplejpeg.encode_jpeg(small, 92, colorsubsampling="420")).oriented(6)
     shrunk = (125, 200)
     return [
         RenderRequest("large", colour, {1: _plan(LARGE), 2: _plan(LARGE, "colour")}),
@@ -105,11 +107,11 @@ def _plan(size: Size, *primitives: str) -> Plan:
     if "colour" in primitives:
         plan.recolour(gain=1.1, offset=-9, saturation=0.8, hue=20)
     if "field" in primitives:
-        effects.fog(plan, rng, (0.3, 0.3))
+        photometric.fog(plan, rng, (0.3, 0.3))
     if "matrix" in primitives:
         plan.transform(-0.9, 0.3, 0.3, 1.1, shift=(7, -5))
     if "kernel" in primitives:
-        effects.motion_blur(plan, rng, (5, 5))
+        photometric.motion_blur(plan, rng, (5, 5))
     if "noise" in primitives:
-        effects.noise(plan, rng, (6, 6))
+        photometric.noise(plan, rng, (6, 6))
     return plan

@@ -1,0 +1,190 @@
+"""Effects that users write, and recipes that nest."""
+
+import inspect
+import json
+import re
+import sqlite3
+import sys
+from collections import Counter
+
+import numpy as np
+import pytest
+from helpers import ROOT, as_trainer_reads, encode, rows
+from PIL import Image
+
+from yolo_augment.effects.draw import draw_plans
+from yolo_augment.run.context import digest
+from yolo_augment.settings.load import load_settings
+
+GREY = encode(Image.new("RGB", (64, 48), (100, 100, 100)), "PNG")
+
+
+def recipe_of(folder, text):
+    (folder / "mine.py").write_text(text)
+    return load_settings([ROOT / "config.py", folder / "mine.py"], 1, {}).recipe
+
+
+def test_the_documented_own_effect_works(project, device):
+    example = re.search(
+        r"```python\n(.*?)```", (ROOT / "docs/effects.md").read_text().partition("## Your own")[2], re.S
+    )[1]
+    project.add("a.png", image=encode(Image.new("RGB", (200, 100), "white"), "PNG"))
+    project.configure(example + 'RECIPE = {"vignette": {**RECIPE["vignette"], "p": 1}}')
+    project.run("--device", device, "-n", 2)
+    copy = as_trainer_reads((project.output / "images/a_1.jpg").read_bytes())
+    assert copy[0, 0, 0] < 215 and copy[50, 100, 0] > 250
+
+
+def test_every_kind_of_callable_works_on_every_device(project, device):
+    (project.folder / "mine_too.py").write_text("def imported(plan, rng): plan.recolour(offset=10)")
+    project.configure("""
+import dataclasses, functools, os, sys, threading
+sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
+from mine_too import imported
+
+def brighten_by(levels):
+    def brighten(plan, rng):
+        plan.recolour(offset=levels)
+    return brighten
+
+def brighten(plan, rng, levels, how="add"):
+    plan.recolour(offset=levels if how == "add" else -levels)
+
+@dataclasses.dataclass
+class Brighten:
+    levels: "int"
+    def __call__(self, plan, rng):
+        plan.recolour(offset=self.levels)
+
+lock = threading.Lock()
+def unpicklable(plan, rng):
+    with lock:
+        plan.recolour(offset=10)
+
+closure, partial, instance = brighten_by(10), functools.partial(brighten, levels=10), Brighten(10)
+anonymous = lambda plan, rng: plan.recolour(offset=10)
+RECIPE = {name: {"p": 1} for name in ("closure", "partial", "instance", "anonymous", "unpicklable", "imported")}
+RECIPE["brighten"] = {"p": 1, "levels": 10, "how": "add"}
+""")
+    project.add("a.png", image=GREY)
+    text = project.run("--device", device, "-n", 1)
+    assert as_trainer_reads(project.files()["images/a_1.jpg"]).mean() == pytest.approx(170, abs=1)
+    assert "fail" not in text and "1 skipped" in project.run("--device", device, "-n", 1)
+
+
+EDITABLE = """
+import functools
+import numpy as np
+import own_helpers
+LEVEL = 5
+TABLE = np.array([1, 2])
+unused = 1
+
+class Scale:
+    factor = 1.5
+    def of(self, value):
+        return value * self.factor
+
+@functools.cache
+def helper(value):
+    return Scale().of(value) + TABLE[0] + own_helpers.extra()
+
+def make(more):
+    def mine(plan, rng, last=0.5):
+        "What it does."
+        plan.recolour(offset=helper(LEVEL) + more + last)  # a comment
+    return mine
+
+mine = functools.partial(make(3), last=0.25)
+RECIPE = {"mine": {"p": 1}}
+"""
+HELPERS = "BONUS = 7\ndef extra(): return BONUS\ndef idle(): return 8"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "counts"),
+    [
+        ("LEVEL = 5", "LEVEL = 6", True),
+        ("[1, 2]", "[2, 2]", True),
+        ("factor = 1.5", "factor = 2", True),
+        ("value * self", "value + self", True),
+        ("+ TABLE", "- TABLE", True),
+        ("make(3)", "make(4)", True),
+        ("last=0.25", "last=0.75", True),
+        ("BONUS = 7", "BONUS = 9", True),
+        ("# a comment", "# another\n\n", False),
+        ("What it does.", "Other words.", False),
+        ("import functools", "\n\nimport functools", False),
+        ("unused = 1", "unused = 2", False),
+        ("return 8", "return 9", False),
+    ],
+)
+def test_what_an_effect_uses_counts_as_a_change_and_nothing_else_does(tmp_path, monkeypatch, old, new, counts):
+    fingerprints = []
+    for name, replacement in (("before", old), ("after", new)):
+        folder = tmp_path / name
+        folder.mkdir()
+        (folder / "own_helpers.py").write_text(HELPERS.replace(old, replacement))
+        monkeypatch.syspath_prepend(folder)
+        (step,) = recipe_of(folder, EDITABLE.replace(old, replacement))
+        fingerprints.append(step.code)
+        del sys.modules["own_helpers"]
+    assert (len(set(fingerprints)) == 2) == counts
+
+
+TINT = "LEVELS = 9\ndef tint(plan, rng):\n    plan.recolour(offset=LEVELS)\nRECIPE['tint'] = {'p': 1}\n"
+
+
+def record_by_source_text(project):
+    """Rewrite the journal as release 0.1.0 wrote it, with the effect's text in place of its fingerprint."""
+    with sqlite3.connect(project.output / ".yolo-augment/journal.sqlite") as journal:
+        settings = json.loads(journal.execute("SELECT value FROM notes WHERE key = 'settings'").fetchone()[0])
+        *_, step = recipe_of(project.folder, TINT)
+        settings["RECIPE"][-1][3] = inspect.getsource(step.effect.function)
+        journal.execute("UPDATE notes SET value = ? WHERE key = 'settings'", [json.dumps(settings)])
+        journal.execute("UPDATE sources SET settings = ?", [digest(settings)])
+
+
+def test_an_output_that_recorded_the_effects_text_is_kept_until_a_constant_changes(project):
+    project.add("a.jpg")
+    project.configure(TINT)
+    project.run()
+    record_by_source_text(project)
+    project.configure("# a comment\n" + TINT)
+    assert "0 copies, 1 skipped" in project.run()
+    project.configure(TINT.replace("= 9", "= 19"))
+    assert "because RECIPE changed" in (text := project.run()) and "7 copies" in text
+
+
+@pytest.mark.parametrize("mirror", ["-1", "rng.choice([-1, 0.9])"])
+def test_an_own_effect_never_mirrors_keypoints_that_have_no_flip_idx(project, mirror):
+    project.add("a.jpg", "0 0.5 0.5 0.4 0.4 0.4 0.5 2 0.6 0.5 2")
+    project.configure(f"def mine(plan, rng): plan.transform({mirror}, 0, 0, 1)\nRECIPE['mine'] = {{'p': 0.8}}")
+    project.run("--kpt-shape", 2, 3, "-n", 30)
+    labels = np.array([rows(path)[0] for path in project.output.glob("labels/*.txt")])
+    assert len(labels) == 31 and (labels[:, 5] < labels[:, 8]).all()
+
+
+@pytest.mark.parametrize("fault", ["{}['oops']", "plan.transform(0, 0, 0, 1)"])
+def test_an_effect_that_raises_on_a_photo_gives_its_line_and_stops_even_a_polling_run(project, device, fault):
+    project.add("a.jpg", image=project.photo((77, 64)))
+    project.configure(f"def mine(plan, rng):\n    if plan.size[0] == 77:\n        {fault}\nRECIPE['mine'] = {{'p': 1}}")
+    assert "mine.py, line 3: the effect mine failed" in project.command("--device", device, code=2)
+    assert not (project.output / "rejected.txt").exists()
+    assert "mine.py, line 3" in project.command("preview", code=2)
+
+
+def test_a_recipe_can_be_a_list_and_one_of_picks_one_effect_by_weight(tmp_path):
+    recipe = recipe_of(
+        tmp_path,
+        """
+blurs = {"p": 0.25, "effects": {"motion_blur": {"p": 1}, "gaussian_blur": {"p": 1}}}
+RECIPE = [
+    ("affine", {"p": 1}),
+    ("one_of", {"p": 1, "effects": [("grey", {"p": 0.75}), ("one_of", blurs), ("fog", {"p": 0})]}),
+    ("affine", {"p": 1, "rotate": (0, 0)}),
+]""",
+    )
+    counts = Counter(draw_plans(recipe, 0, str(index), (64, 48), None, 1)[0].effects for index in range(1000))
+    expected = {"grey": 750, "motion_blur": 125, "gaussian_blur": 125}
+    assert counts == pytest.approx({("affine", name, "affine"): count for name, count in expected.items()}, abs=40)

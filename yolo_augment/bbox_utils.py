@@ -1,0 +1,1 @@
+../bbox_utils.py

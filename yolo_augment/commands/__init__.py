@@ -1,0 +1,1 @@
+"""Everything that a user types or reads. No layer below this one prints."""

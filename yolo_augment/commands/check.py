@@ -1,0 +1,95 @@
+"""`check`: read a whole dataset as a run would, change nothing, and say what is wrong with it."""
+
+import contextlib
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from yolo_augment.commands import console
+from yolo_augment.commands.findings import CheckedSource, Findings
+from yolo_augment.commands.signals import cancel_on_signal
+from yolo_augment.common.cancel import CancelToken
+from yolo_augment.common.errors import CannotRun
+from yolo_augment.common.text import some
+from yolo_augment.datasets.dataset import read_dataset
+from yolo_augment.datasets.layout import find_layout
+from yolo_augment.datasets.options import DatasetOptions
+from yolo_augment.datasets.source import Source, image_part, read_sample
+from yolo_augment.output.files import OutputPaths
+from yolo_augment.run.context import make_context
+from yolo_augment.settings.model import Settings
+from yolo_augment.workers.base import BatchResult
+from yolo_augment.workers.cpu import CpuWorker
+from yolo_augment.workers.dispatch import Dispatcher
+from yolo_augment.workers.task import Context, Result, Task, failure
+
+LINES_SHOWN = 10
+NO_OUTPUT = OutputPaths("", "", "", "")
+
+
+def check(settings: Settings, out: Path | None) -> int:
+    if out and out.suffix.lower() not in (".html", ".htm"):
+        raise CannotRun(f"--out must end in .html, not {out.name}")
+    with cancel_on_signal() as cancel:
+        findings = examine(replace(settings, output=os.devnull), cancel)  # so that the scan does not skip an output
+    for note in findings.dataset.notes:
+        console.say(note)
+    for cause in findings.rejected[:LINES_SHOWN]:
+        console.warn(f"Rejected {cause}")
+    for group in findings.leaks[:LINES_SHOWN]:
+        console.warn(f"Identical across splits: {some([source.name for source in group])}")
+    for line in findings.summary():
+        console.say(line)
+    if out:
+        from yolo_augment.commands.report import write_report  # Matplotlib is slow to import
+
+        write_report(findings, out)
+        console.say(f"Wrote {out}")
+    return 1 if findings.rejected else 0
+
+
+def examine(settings: Settings, cancel: CancelToken) -> Findings:
+    options = settings.options(DatasetOptions)
+    dataset = read_dataset(find_layout(options), options, cancel)
+    if not dataset.listing.sources:
+        raise CannotRun(f"there are no images in {dataset.layout.root}")
+    context, notes = make_context(settings, dataset.rules)
+    dataset.notes += notes
+    tasks = [Task(source, NO_OUTPUT, copies=0) for source in dataset.sources]
+    results: list[Result] = []
+    dispatcher = Dispatcher([CpuWorker(settings.workers, cancel, check_batch)], cancel)
+    with contextlib.closing(dispatcher), console.progress(len(tasks)) as advance:
+        for arrived in dispatcher.run(tasks, context):
+            results += arrived
+            advance(len(arrived))
+    cancel.check()
+    results.sort(key=lambda result: result.name)
+    accepted = [result for result in results if isinstance(result, CheckedSource)]
+    rejected = [result.error for result in results if result.error] + dataset.listing.unreadable
+    return Findings(dataset, context.limits, accepted, sorted(rejected))
+
+
+def check_batch(cancel: CancelToken, tasks: list[Task], context: Context) -> BatchResult:
+    cancel.check()
+    return BatchResult([_check_source(task.source, context) for task in tasks])
+
+
+def _check_source(source: Source, context: Context) -> Result:
+    try:
+        sample = read_sample(source, context.limits, context.rules)
+        sample.image.checked()
+    except Exception as error:
+        return failure(source, error)
+    labels, clipped, dropped = sample.parsed
+    return CheckedSource(
+        source.name,
+        digest=image_part(sample.digest),
+        clipped=clipped,
+        dropped=dropped,
+        size=sample.image.size,
+        kind=labels.kind,
+        class_ids=labels.classes,
+        boxes=labels.boxes.astype(np.float32),
+    )

@@ -1,0 +1,66 @@
+"""What `check` found, as data."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from yolo_augment.common.geometry import Size
+from yolo_augment.common.text import count
+from yolo_augment.datasets.dataset import Dataset
+from yolo_augment.datasets.source import ReadLimits, Source
+from yolo_augment.workers.task import Result
+
+
+@dataclass(kw_only=True)
+class CheckedSource(Result):
+    """What is kept of a source that a run would accept. Its digest is the image's alone."""
+
+    size: Size
+    kind: str
+    class_ids: np.ndarray
+    boxes: np.ndarray
+
+
+@dataclass
+class Findings:
+    dataset: Dataset
+    limits: ReadLimits
+    accepted: list[CheckedSource]
+    rejected: list[str]
+
+    def source(self, name: str) -> Source:
+        return self.dataset.listing.sources[name]
+
+    @cached_property
+    def unlabelled(self) -> list[str]:
+        return [name for name, source in self.dataset.listing.sources.items() if not source.label_folder]
+
+    @cached_property
+    def class_counts(self) -> Counter[int]:
+        return Counter(number for image in self.accepted for number in image.class_ids.tolist())
+
+    @cached_property
+    def identical(self) -> list[list[Source]]:
+        """Groups of byte-identical images."""
+        groups: dict[str, list[Source]] = {}
+        for image in self.accepted:
+            groups.setdefault(image.digest, []).append(self.source(image.name))
+        return [group for group in groups.values() if len(group) > 1]
+
+    @cached_property
+    def leaks(self) -> list[list[Source]]:
+        return [group for group in self.identical if len({source.split for source in group}) > 1]
+
+    def summary(self) -> list[str]:
+        listing = self.dataset.listing
+        return [
+            f"{count(len(listing.sources), 'image')}, {count(self.class_counts.total(), 'label')} "
+            f"in {count(len(self.class_counts), 'class', 'classes')}",
+            f"{len(self.rejected):,} rejected, {len(self.unlabelled):,} unlabelled, "
+            f"{count(len(listing.orphans), 'orphan label')}",
+            f"{count(len(self.identical), 'group')} of identical images, {len(self.leaks):,} across splits",
+            f"A run would clip {count(sum(image.clipped for image in self.accepted), 'label')} "
+            f"and drop {sum(image.dropped for image in self.accepted):,} as empty or repeated",
+        ]

@@ -1,0 +1,1 @@
+"""Find a dataset's sources, and read one."""

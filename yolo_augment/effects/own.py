@@ -1,0 +1,58 @@
+"""A user's own effect: any callable in a settings file, wrapped so that it can travel and its errors can be placed."""
+
+import functools
+import pickle
+import sys
+import sysconfig
+from collections.abc import Callable
+from typing import Any
+
+from yolo_augment.common.errors import EffectError, describe, locate
+from yolo_augment.effects.registry import EffectFunction
+
+_PACKAGE = __file__.rpartition("/effects/")[0]
+_LIBRARY_FOLDERS = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")), _PACKAGE)
+
+
+def is_users_file(path: str) -> bool:
+    """Return whether code from this file is the user's, and not Python's, a library's or this tool's."""
+    in_library = path.startswith(tuple(f"{folder}/" for folder in _LIBRARY_FOLDERS)) or "/site-packages/" in path
+    return not in_library and not path.startswith("<frozen")
+
+
+class OwnEffect:
+    """`load_again` must return the same function in another process, for when it cannot be pickled."""
+
+    def __init__(self, name: str, function: EffectFunction, load_again: Callable[[], EffectFunction]) -> None:
+        self.name, self.function, self._load_again = name, function, load_again
+
+    def __call__(self, *args: Any, **values: Any) -> None:
+        try:
+            self.function(*args, **values)
+        except MemoryError:
+            raise
+        except (Exception, SystemExit) as error:
+            place = locate(error, is_users_file)
+            cause = f"the effect {self.name} failed: {describe(error)}"
+            raise EffectError(f"{place}: {cause}" if place else cause) from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpack, (self._packed,)
+
+    @functools.cached_property
+    def _packed(self) -> bytes:
+        """Pickled once and by value, so that every worker sees it as it was when the run started."""
+        import cloudpickle  # most runs have no own effect
+
+        try:
+            loader = functools.partial(pickle.loads, cloudpickle.dumps(self.function))
+        except Exception:  # it uses a lock, an open file, an OpenCV object or the like
+            return pickle.dumps((self.name, self._load_again, sys.path))
+        return pickle.dumps((self.name, loader, sys.path))
+
+
+@functools.lru_cache(64)
+def _unpack(packed: bytes) -> OwnEffect:
+    name, load, search_path = pickle.loads(packed)
+    sys.path += [folder for folder in search_path if folder not in sys.path]  # where its helper modules are
+    return OwnEffect(name, load(), load)

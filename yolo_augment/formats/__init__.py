@@ -1,0 +1,1 @@
+"""Parse and write label files and dataset descriptions."""

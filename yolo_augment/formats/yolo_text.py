@@ -1,0 +1,44 @@
+"""Read the numbers in a YOLO label file, as people and tools really save it."""
+
+import re
+
+from yolo_augment.common.errors import Rejected
+
+Row = tuple[float, ...]  # the class, then the coordinates
+_NOT_NUMERIC = re.compile(r"[^0-9.eE+\-\s]")
+
+
+class LabelError(Rejected):
+    """A label file that cannot be read with certainty."""
+
+
+def read_rows(data: bytes, max_rows: int) -> dict[int, Row]:
+    """Return the rows by line number. Raises LabelError with the line and the cause."""
+    if b"\0" in data:
+        raise LabelError("line 1: looks like UTF-16 or binary data; save it as UTF-8 text")
+    text = data.decode("utf-8-sig", "replace")
+    has_other_text = _NOT_NUMERIC.search(text.replace(",", "."))
+    rows: dict[int, Row] = {}
+    for number, line in enumerate(text.splitlines(), 1):
+        with_points = line.replace(",", ".")
+        try:
+            if has_other_text and _NOT_NUMERIC.search(with_points):  # float() would take nan, inf and 1_0
+                raise ValueError
+            row = tuple(map(float, with_points.split()))
+        except ValueError:
+            raise LabelError(f"line {number}: {_describe_text(line)}: {line[:60]!r}") from None
+        if row:
+            rows[number] = row
+            if len(rows) > max_rows:
+                raise LabelError(f"line {number}: more than {max_rows:,} rows (MAX_LABEL_ROWS)")
+    return rows
+
+
+def _describe_text(line: str) -> str:
+    if re.search(r"\b(nan|inf|infinity)\b", line, re.IGNORECASE):
+        return "holds NaN or infinity"
+    if re.match(r"\s*[^\W\d]", line):
+        return "starts with a word, like a class name or a header, where a class number belongs"
+    if re.search(r";|,\s|,\S*,", line):
+        return "values are separated by commas or semicolons, not spaces"
+    return "holds something that is not a number"

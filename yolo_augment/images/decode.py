@@ -1,0 +1,130 @@
+"""Check an image file and decode it to the pixels that a trainer would see."""
+
+import io
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+import simplejpeg
+from PIL import ExifTags, Image
+from PIL.JpegImagePlugin import JpegImageFile
+
+from yolo_augment.common.errors import Rejected
+from yolo_augment.common.geometry import IDENTITY, Matrix, Size, then_about_centre
+from yolo_augment.images import jpeg
+
+FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
+MIN_SIDE = 10  # trainers refuse anything smaller
+MAX_SIDE = 32_000  # OpenCV warps with 16-bit coordinates
+# For each EXIF orientation, the 2x2 matrix that sets the stored picture upright.
+UPRIGHT = {
+    2: (-1, 0, 0, 1),
+    3: (-1, 0, 0, -1),
+    4: (1, 0, 0, -1),
+    5: (0, 1, 1, 0),
+    6: (0, -1, 1, 0),
+    7: (0, -1, -1, 0),
+    8: (0, 1, -1, 0),
+}
+
+
+@dataclass(slots=True)
+class SourceImage:
+    """An image's stored pixels, or a plain JPEG of them, and the matrix that sets them upright.
+
+    Damage inside such a JPEG shows only when it is read through: `decoded` and `checked` raise Rejected for it.
+    """
+
+    size: Size  # upright
+    rgb: np.ndarray | None = None
+    encoded: bytes = b""
+    upright_matrix: Matrix = IDENTITY
+
+    @property
+    def is_turned(self) -> bool:
+        return self.upright_matrix != IDENTITY
+
+    @property
+    def memory(self) -> int:
+        return len(self.encoded) if self.rgb is None else self.rgb.nbytes
+
+    def pixels(self) -> np.ndarray:
+        """Return the stored pixels as RGB, not yet upright."""
+        if self.rgb is not None:
+            return self.rgb
+        try:
+            return simplejpeg.decode_jpeg(self.encoded, strict=True)
+        except ValueError:
+            return simplejpeg.decode_jpeg(jpeg.without_quirks(self.encoded))
+
+    def decoded(self) -> "SourceImage":
+        return replace(self, rgb=self.pixels(), encoded=b"")
+
+    def checked(self) -> "SourceImage":
+        """Look for damage, which is cheaper than decoding."""
+        if self.encoded and jpeg.first_warning(self.encoded):
+            return replace(self, encoded=jpeg.without_quirks(self.encoded))
+        return self
+
+    def oriented(self, orientation: int) -> "SourceImage":
+        """Return this stored image as it is shown with an EXIF orientation."""
+        if orientation not in UPRIGHT:
+            return self
+        width, height = self.size
+        size = (height, width) if orientation > 4 else (width, height)
+        matrix = then_about_centre(IDENTITY, UPRIGHT[orientation], self.size, size)
+        return replace(self, size=size, upright_matrix=matrix)
+
+
+def open_image(data: bytes, max_megapixels: float) -> SourceImage:
+    """Check a file's header, and decode it unless it is a plain JPEG. Raises Rejected with the cause."""
+    header = _read_header(data, max_megapixels)
+    if not isinstance(header, JpegImageFile):
+        return _decode_with_opencv(data, header)
+    if header.mode == "CMYK":
+        return _decode_with_opencv(jpeg.without_quirks(data), header)
+    image = SourceImage(header.size, encoded=data).oriented(_orientation(header))
+    first_component, *_ = header.layer[0]
+    stored_as_rgb = header.info.get("adobe_transform") == 0 or first_component == ord("R")
+    return image.decoded() if stored_as_rgb else image
+
+
+def _read_header(data: bytes, max_megapixels: float) -> Image.Image:
+    if not data:
+        raise Rejected("the file is empty")
+    try:
+        header = Image.open(io.BytesIO(data), formats=FORMATS)
+    except Exception:  # Pillow raises many kinds on a damaged header
+        if data.startswith(b"\xff\xd8"):
+            raise Rejected("the JPEG's header is cut short or damaged, or it has more than 8 bits a sample") from None
+        raise Rejected(f"not a JPEG, PNG, WebP, BMP or TIFF image, or cut short; it starts {data[:12]!r}") from None
+    width, height = header.size
+    if width * height > max_megapixels * 1e6:
+        raise Rejected(f"{width}x{height} is more than {max_megapixels:g} megapixels (MAX_MEGAPIXELS)")
+    if not MIN_SIDE <= min(width, height) <= max(width, height) <= MAX_SIDE:
+        raise Rejected(f"{width}x{height}: each side must be from {MIN_SIDE} to {MAX_SIDE:,} pixels")
+    return header
+
+
+def _orientation(header: Image.Image) -> int:
+    """From the EXIF block alone: Pillow's getexif() would also obey XMP, which trainers ignore."""
+    exif = Image.Exif()
+    try:
+        exif.load(header.info.get("exif", b""))
+        return int(exif.get(ExifTags.Base.Orientation, 1))
+    except Exception:  # trainers ignore a broken block too
+        return 1
+
+
+def _decode_with_opencv(data: bytes, header: Image.Image) -> SourceImage:
+    """The very call that Ultralytics makes, which also sets the picture upright."""
+    try:
+        if header.format == "TIFF":
+            header.load()  # OpenCV fills damaged strips with black, where Pillow raises
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
+    except (OSError, ValueError, cv2.error):
+        pixels = None
+    if pixels is None:
+        raise Rejected(f"the {header.format} image is cut short, damaged, or of a kind that OpenCV cannot read")
+    size = pixels.shape[1], pixels.shape[0]
+    return SourceImage(size, rgb=cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels))

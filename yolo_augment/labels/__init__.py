@@ -1,0 +1,1 @@
+"""Labels as arrays, and how they move with an image."""

@@ -1,0 +1,55 @@
+"""Cut labels at the edge of the frame."""
+
+import numpy as np
+
+from yolo_augment.bbox_utils import MovedBoxes
+from yolo_augment.labels import oriented, polygons
+from yolo_augment.labels.model import ROUNDING, LabelKind, Labels
+
+
+def clip(labels: Labels, sizes: np.ndarray) -> tuple[Labels, np.ndarray]:
+    """Return the labels cut to the frame, and the fraction of each that is left. `sizes` has each row's image size."""
+    return _clip_outlines(labels, sizes) if labels.kind.is_outline else _clip_boxes(labels)
+
+
+def tighten_rotated_boxes(boxes: np.ndarray, visible: np.ndarray, moved: MovedBoxes, outline: str) -> None:
+    """Where the frame cuts a rotated box, box what is left of its outline, which is often much tighter. In place."""
+    rows = np.flatnonzero(moved.is_rotated & (visible > 0) & (visible < 1))
+    outlines = moved.outlines(outline, rows)
+    points, point_rows = outlines.reshape(-1, 2), np.arange(len(rows)).repeat(outlines.shape[1])
+    left = polygons.clip_to_frame(points, point_rows)
+    boxes[rows] = polygons.bounds(*left, len(rows))
+    visible[rows] = _fraction(polygons.areas(*left, len(rows)), polygons.areas(points, point_rows, len(rows)))
+
+
+def _clip_boxes(labels: Labels) -> tuple[Labels, np.ndarray]:
+    in_frame = (np.abs(labels.points - 0.5) <= 0.5 + ROUNDING).all(1).reshape(labels.visibility.shape)
+    clipped = labels._replace(
+        boxes=labels.boxes.clip(0, 1),
+        points=labels.points.clip(0, 1),
+        visibility=np.where(in_frame, labels.visibility, 0),
+    )
+    return clipped, _fraction(clipped.extents.prod(1), labels.extents.prod(1))
+
+
+def _clip_outlines(labels: Labels, sizes: np.ndarray) -> tuple[Labels, np.ndarray]:
+    count = len(labels.classes)
+    crossing = (np.abs(labels.boxes - 0.5) > 0.5 + 1e-6).any(1)
+    is_cut = crossing[labels.point_rows]
+    whole, whole_rows = labels.points[is_cut], labels.point_rows[is_cut]
+    if labels.kind is LabelKind.OBB:
+        left, left_rows = oriented.fit_to_frame(whole, sizes[crossing]), whole_rows
+    else:
+        left, left_rows = polygons.drop_spurs(*polygons.clip_to_frame(whole, whole_rows))
+    fractions = _fraction(polygons.areas(left, left_rows, count), polygons.areas(whole, whole_rows, count))
+
+    point_rows = np.concatenate([labels.point_rows[~is_cut], left_rows])
+    order = np.argsort(point_rows, kind="stable")
+    points = np.concatenate([labels.points[~is_cut], left]).take(order, 0).clip(0, 1)
+    point_rows = point_rows[order]
+    clipped = labels._replace(boxes=polygons.bounds(points, point_rows, count), points=points, point_rows=point_rows)
+    return clipped, np.where(crossing, fractions, 1.0)
+
+
+def _fraction(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return part / np.maximum(whole, 1e-30)

@@ -1,0 +1,137 @@
+"""Labels of every kind as arrays. Coordinates are normalised to the upright image's width and height."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from yolo_augment.common.text import StrEnum
+
+MAX_CLASS = 999_999
+ROUNDING = 1e-4  # an overhang this small comes from printing few decimals, and is not counted
+
+
+class LabelKind(StrEnum):
+    BOX = "box"
+    POLYGON = "polygon"
+    OBB = "obb"
+    POSE = "pose"
+
+    @property
+    def is_outline(self) -> bool:
+        """Whether the points are the object's outline, and its box follows from them."""
+        return self in (LabelKind.POLYGON, LabelKind.OBB)
+
+
+@dataclass(frozen=True)
+class LabelRules:
+    """What is known about a dataset's labels before a file is read."""
+
+    kind: LabelKind | None = None  # None: each file is boxes or polygons, by its columns
+    kpt_shape: Sequence[int] | None = None
+    flip_idx: Sequence[int] | None = None
+    class_count: int | None = None
+    polygons_seen: bool = False  # rows elsewhere in the dataset vary in length, which only polygons do
+
+    @property
+    def may_mirror(self) -> bool:
+        """Without flip_idx, a mirrored copy would have its left and right keypoints the wrong way round."""
+        return self.kind is not LabelKind.POSE or bool(self.flip_idx)
+
+
+class Labels(NamedTuple):
+    """Objects of one kind, a row for each."""
+
+    kind: LabelKind
+    classes: np.ndarray  # (rows,)
+    boxes: np.ndarray  # (rows, 4): left, top, right, bottom
+    points: np.ndarray  # (points, 2): the vertices, corners or keypoints of all rows, in order
+    point_rows: np.ndarray  # (points,): the row that each point belongs to
+    visibility: np.ndarray  # (rows, keypoints)
+
+    @property
+    def extents(self) -> np.ndarray:
+        """Each box's width and height."""
+        return self.boxes[:, 2:] - self.boxes[:, :2]
+
+    def keep(self, wanted: np.ndarray) -> "Labels":
+        """Return the rows for which a boolean mask is true."""
+        if wanted.all():
+            return self
+        kept_points = wanted[self.point_rows]
+        new_row_numbers = np.cumsum(wanted) - 1
+        return Labels(
+            self.kind,
+            self.classes[wanted],
+            self.boxes[wanted],
+            self.points[kept_points],
+            new_row_numbers[self.point_rows[kept_points]],
+            self.visibility[wanted],
+        )
+
+    def divide(self, row_counts: np.ndarray) -> list["Labels"]:
+        """Undo `join`: return consecutive parts with these numbers of rows."""
+        row_ends = np.cumsum(row_counts)
+        point_ends = np.searchsorted(self.point_rows, row_ends)
+        point_rows = self.point_rows - (row_ends - row_counts).repeat(row_counts)[self.point_rows]
+        parts = []
+        row_start = point_start = 0
+        for row_end, point_end in zip(row_ends.tolist(), point_ends.tolist()):
+            rows, points = slice(row_start, row_end), slice(point_start, point_end)
+            parts.append(
+                Labels(
+                    self.kind,
+                    self.classes[rows],
+                    self.boxes[rows],
+                    self.points[points],
+                    point_rows[points],
+                    self.visibility[rows],
+                )
+            )
+            row_start, point_start = row_end, point_end
+        return parts
+
+
+class Fitted(NamedTuple):
+    """Labels that lie within their frame, and what it took to get them there."""
+
+    labels: Labels
+    clipped: int = 0
+    dropped: int = 0
+
+
+def join(parts: Sequence[Labels]) -> Labels:
+    """Put labels of one kind together. A NumPy or DALI call costs far more than one more row does."""
+    row_counts = np.array([len(part.classes) for part in parts])
+    first_rows = np.cumsum(row_counts) - row_counts
+    point_rows = np.concatenate([part.point_rows for part in parts])
+    return Labels(
+        parts[0].kind,
+        np.concatenate([part.classes for part in parts]),
+        np.concatenate([part.boxes for part in parts]),
+        np.concatenate([part.points for part in parts]),
+        point_rows + first_rows.repeat([len(part.points) for part in parts]),
+        np.concatenate([part.visibility for part in parts]),
+    )
+
+
+def indices_by_kind(parts: Sequence[Labels]) -> list[list[int]]:
+    """Return the indices of the parts that have rows, in groups that can be joined."""
+    groups: dict[LabelKind, list[int]] = {}
+    for index, part in enumerate(parts):
+        if len(part.classes):
+            groups.setdefault(part.kind, []).append(index)
+    return list(groups.values())
+
+
+def _is_index_list(value: Any) -> bool:
+    return isinstance(value, list | tuple) and all(type(item) is int and item >= 0 for item in value)
+
+
+def is_kpt_shape(value: Any) -> bool:
+    return _is_index_list(value) and len(value) == 2 and value[0] > 0 and value[1] in (2, 3)
+
+
+def is_flip_idx(value: Any) -> bool:
+    return _is_index_list(value) and sorted(value) == list(range(len(value)))

@@ -1,0 +1,1 @@
+"""The output folder: its files, their names, and the journal that records them."""

@@ -1,0 +1,79 @@
+"""Give each source a folder and a stem in the output, so that no two ever share a file name."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable
+
+from yolo_augment.datasets.layout import split_named
+from yolo_augment.output.files import OutputPaths
+from yolo_augment.output.journal import Record
+
+COPY_NUMBER = re.compile(r"(.*)_[1-9]\d{0,2}", re.DOTALL)  # up to MAX_COPIES, as N may be raised later
+
+
+def output_folder(name: str, split: str) -> str:
+    """The source's folder, mirrored; with a split, below that split's folder. It never leads out of the output."""
+    parts = [
+        part for part in name.split("/")[:-1] if part not in ("..", "images") and not (split and split_named(part))
+    ]
+    return "".join(f"{part}/" for part in ([split, *parts] if split else parts))
+
+
+def own_stem(name: str) -> str:
+    return name.rpartition("/")[2].rpartition(".")[0]
+
+
+def fallback_stem(name: str) -> str:
+    return f"{own_stem(name)}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:6]}"
+
+
+class Names:
+    """The stems that are taken, and the image files that the output already has. Made anew for each pass."""
+
+    def __init__(self, output: str, records: Iterable[Record]) -> None:
+        self._output = output
+        self._files: dict[str, set[str]] = {}
+        self._taken: dict[str, str] = {}  # folder and stem, in one letter case for disks that ignore it: the source
+        self._blocked: dict[str, str] = {}  # `a`, where `a_1` is taken
+        self.contested: set[str] = set()  # sources whose names another one wanted too
+        for record in records:
+            self._take(record.name, record.folder + record.stem)
+
+    def assign(self, name: str, folder: str) -> str:
+        stem = fallback_stem(name)
+        if not self.has_original(name, folder, stem):  # as it would, had it been renamed before a journal was lost
+            rival = self._rival(folder + own_stem(name))
+            if rival is None:
+                stem = own_stem(name)
+            else:
+                self.contested.add(rival)
+        while self._rival(folder + stem) is not None:
+            stem += "-"
+        self._take(name, folder + stem)
+        return stem
+
+    def has_original(self, name: str, folder: str, stem: str) -> bool:
+        return stem + name[name.rindex(".") :] in self.listing(folder)
+
+    def has_any(self, target: OutputPaths, copies: int) -> bool:
+        files = self.listing(target.folder)
+        paths = (path for number in range(copies + 1) for path in target.images(number))
+        return bool(files) and any(path.rpartition("/")[2] in files for path in paths)
+
+    def _rival(self, key: str) -> str | None:
+        key = key.casefold()
+        copy_of = COPY_NUMBER.fullmatch(key)
+        return self._taken.get(key) or self._blocked.get(key) or (self._taken.get(copy_of[1]) if copy_of else None)
+
+    def _take(self, name: str, key: str) -> None:
+        key = key.casefold()
+        self._taken[key] = name
+        if copy_of := COPY_NUMBER.fullmatch(key):
+            self._blocked[copy_of[1]] = name
+
+    def listing(self, folder: str) -> set[str]:
+        if folder not in self._files:
+            path = f"{self._output}/images/{folder}"
+            self._files[folder] = set(os.listdir(path)) if os.path.isdir(path) else set()
+        return self._files[folder]

@@ -1,0 +1,1 @@
+"""One pass over a dataset. This is the only layer that changes the journal."""

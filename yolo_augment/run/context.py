@@ -1,0 +1,49 @@
+"""Combine the settings with what a dataset says about itself."""
+
+import hashlib
+import json
+from typing import Any
+
+from yolo_augment import copies
+from yolo_augment.copies import CopyOptions
+from yolo_augment.datasets.source import ReadLimits
+from yolo_augment.effects import recipe
+from yolo_augment.effects.draw import mirror_rate
+from yolo_augment.labels.model import LabelRules
+from yolo_augment.settings.model import Change, Settings
+from yolo_augment.workers.task import Context
+
+
+def make_context(settings: Settings, rules: LabelRules) -> tuple[Context, list[str]]:
+    """Return what the workers need for this dataset, and notes for the user."""
+    copying, notes = copies.for_dataset(settings.options(CopyOptions), rules)
+    return Context(settings.options(ReadLimits), rules, copying, settings.jpeg_quality), notes
+
+
+class Fingerprints:
+    """The settings as the journal compares them, to tell what must be made again."""
+
+    def __init__(self, settings: Settings, context: Context) -> None:
+        self._context = context
+        rules = context.rules
+        self.values = settings.with_change(Change.REMAKES) | {
+            "RECIPE": recipe.describe(context.copying.recipe),
+            "LABEL_KIND": str(rules.kind or "auto"),
+            "KPT_SHAPE": list(rules.kpt_shape or ()),
+            "FLIP_IDX": list(rules.flip_idx or ()),
+        }
+        limits = list(settings.with_change(Change.RETRIES).values())
+        self.made_with = digest(self.values)
+        self.rejected_with = digest([self.values, limits, rules.class_count, rules.polygons_seen])
+
+    def changed_since(self, earlier: dict[str, Any]) -> list[str]:
+        """Return the names of the settings that mean something else than these earlier `values`."""
+        steps = self._context.copying.recipe
+        # Outputs that recorded an own effect by its source text may hold mirrored keypoints, and must then go.
+        if self._context.rules.may_mirror or not any(map(mirror_rate, steps)):
+            earlier = earlier | {"RECIPE": recipe.with_fingerprints(earlier["RECIPE"], steps)}
+        return [name for name, value in self.values.items() if earlier.get(name) != value]
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]

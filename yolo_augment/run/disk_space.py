@@ -1,0 +1,41 @@
+"""Estimate the disk space that a pass needs."""
+
+import contextlib
+import shutil
+import statistics
+from collections.abc import Sequence
+
+from PIL import Image
+
+from yolo_augment.common import text
+from yolo_augment.common.geometry import fit
+from yolo_augment.common.sampling import spread
+from yolo_augment.images.decode import FORMATS
+from yolo_augment.workers.task import Context, Task
+
+SAMPLE = 24
+BYTES_A_PIXEL = 0.27  # of a copy at quality 95: video frames take less, small detailed photos more
+BLOCK = 4096  # a label file takes a whole one
+
+
+def estimate(tasks: Sequence[Task], context: Context, output: str) -> list[str]:
+    """Notes on the space for the files that are not there yet."""
+    pixels = []
+    for task in spread(tasks, SAMPLE):
+        with contextlib.suppress(Exception), Image.open(task.source.image, formats=FORMATS) as header:
+            if header.width * header.height <= context.limits.max_megapixels * 1e6:
+                width, height = fit(header.size, context.copying.max_size)
+                pixels.append(width * height)
+    copy_bytes = statistics.fmean(pixels or [0]) * BYTES_A_PIXEL + BLOCK
+    needed = 0.0
+    for task in tasks:
+        if not task.adopt:
+            present = sum(pair.image_bytes > 0 for pair in task.outputs)
+            needed += (present == 0) * (task.source.size + BLOCK) + max(
+                0, task.copies + 1 - max(present, 1)
+            ) * copy_bytes
+    free = shutil.disk_usage(output).free
+    sources = text.count(len(tasks), "source")
+    note = f"{sources} to do: about {text.size(needed)} more, with {text.size(free)} free."
+    short = "The disk looks too small. Free some space, lower N, or set MAX_SIZE; a full disk only pauses the work."
+    return [note, short] if needed > free else [note]

@@ -1,0 +1,1 @@
+"""Define each setting once, and load the values."""

@@ -1,0 +1,61 @@
+"""The plain data that travels between the main loop and the workers."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from yolo_augment.common.errors import Rejected, describe
+from yolo_augment.copies import CopyOptions
+from yolo_augment.datasets.source import ReadLimits, Source
+from yolo_augment.labels.model import LabelRules
+from yolo_augment.output.files import OutputPaths, OutputState
+
+
+class Context(NamedTuple):
+    """What all tasks of a pass share."""
+
+    limits: ReadLimits
+    rules: LabelRules
+    copying: CopyOptions
+    jpeg_quality: int
+
+
+class Task(NamedTuple):
+    """The copies still to be made from one source."""
+
+    source: Source
+    paths: OutputPaths
+    copies: int
+    outputs: tuple[OutputState, ...] = ()  # the current ones among these stand, if the source still has `digest`
+    digest: str = ""
+    adopt: bool = False  # the output has files under these names that the journal does not know
+
+
+@dataclass
+class Result:
+    name: str
+    error: str = ""  # why the source failed
+    retry: bool = False  # the cause lies outside its files, so the next poll tries again
+    digest: str = ""
+    outputs: list[OutputState] = field(default_factory=list)
+    classes: dict[int, tuple[int, int]] = field(default_factory=dict)  # labels in the source, and in all its outputs
+    written: list[int] = field(default_factory=list)  # copy numbers; 0 is the original
+    pixels: int = 0  # the source's, once for each copy written: the measure of work for comparing workers
+    adopted: int = 0
+    clipped: int = 0
+    dropped: int = 0
+
+    @property
+    def copies(self) -> int:
+        return len([number for number in self.written if number > 0])
+
+
+def failure(source: Source, error: Exception) -> Result:
+    """Return the result for a source that raised this."""
+    if isinstance(error, Rejected):
+        names_its_file = str(error).startswith((source.image, source.label or source.image))
+        return Result(source.name, str(error) if names_its_file else f"{source.image}: {error}")
+    if isinstance(error, OSError):
+        return Result(source.name, f"{error.filename or source.image}: cannot be read: {error.strerror}", retry=True)
+    if isinstance(error, MemoryError) or "Insufficient memory" in str(error):
+        return Result(source.name, f"{source.image}: there was not enough memory for it", retry=True)
+    return Result(source.name, f"{source.image}: {describe(error)}", retry=True)
