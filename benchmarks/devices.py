@@ -51,6 +51,9 @@ class StandIn:
             task.source.name, digest="0/0", outputs=outputs, classes={0: (15, 120)}, written=numbers, pixels=1
         )
 
+    def interrupt(self, why: str) -> None:
+        pass
+
     def end_pass(self, failed: bool) -> None:
         pass
 

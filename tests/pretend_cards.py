@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 import augment
 from yolo_augment.render.dali import cuda, pipeline
-from yolo_augment.workers import dali
+from yolo_augment.workers import dali, task_queue
 
 real_graph, real_render, real_encoder = augment.augmentation_graph, pipeline.Pipeline.render, pipeline.NvEncoder
 
@@ -31,10 +31,13 @@ class Card:
 
     @contextlib.contextmanager
     def downloaded(self, tensor):
+        if fault() == "downloads fail" and os.path.exists("graph-runs"):
+            raise ValueError("no such memory")
         yield np.asarray(tensor)
 
     def release_memory(self):
-        pass
+        if fault() == "always" and os.path.exists("graph-runs"):
+            raise RuntimeError("still sticky")
 
 
 def fault():
@@ -61,7 +64,7 @@ def render(self, requests):
         raise RuntimeError("CUDA error: an illegal memory access was encountered: sticky")
     if fault() == "no memory":
         raise RuntimeError("Can't allocate 2147483648 bytes on device 0.")
-    if fault() == "hangs":
+    if fault() in ("hangs", "is slow"):
         time.sleep(600)
     if fault() in ("freezes", "is killed"):
         os.kill(os.getpid(), signal.SIGSTOP if fault() == "freezes" else signal.SIGKILL)
@@ -76,6 +79,8 @@ class Encoder(real_encoder):
 
     def encode(self, tensors):
         fails_on_first = fault() == "an encode fails" and os.path.exists("graph-runs")
+        if fault() == "downloads fail" and os.path.exists("graph-runs"):
+            return [None] * len(tensors)
         return super().encode(["not an image", *tensors[1:]] if fails_on_first else tensors)
 
 
@@ -84,6 +89,8 @@ cuda.Card = Card
 cuda.list_cards = lambda: [f"Pretend {number}" for number in range(int(os.environ["CARDS"]))]
 if fault() in ("hangs", "freezes"):
     dali.HANG_SECONDS = 1
+if fault() == "is slow":
+    task_queue.END_OF_PASS_SECONDS = 0.5
 
 if __name__ == "__main__":
     sys.exit(augment.main())

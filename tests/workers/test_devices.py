@@ -95,6 +95,7 @@ def test_a_named_card_works_alone(dataset):
     ("fault", "cause"),
     [
         ("always", "sticky"),
+        ("downloads fail", "no such memory"),
         ("no memory", "ran out of memory"),
         ("hangs", "did not respond"),
         ("freezes", "did not respond"),
@@ -109,6 +110,29 @@ def test_a_card_that_keeps_failing_is_dropped_with_one_message_and_loses_nothing
     assert "gpu:0" in message and cause in message and len(graph_runs(dataset)) <= 8
     assert fallbacks(text) == {"decoded": SOURCES, "rendered": 2 * SOURCES, "encoded": 2 * SOURCES}
     assert_whole(dataset)
+
+
+def test_idle_cores_take_back_what_a_slow_card_holds(dataset):
+    dataset.pretend_cards(1)
+    cause_fault(dataset, "is slow")
+    assert "held up the end of the pass" in dataset.run("--device", "gpu,cpu", "-n", 2)
+    assert_whole(dataset)
+
+
+def test_a_card_that_fails_at_every_poll_leaks_no_file_descriptors(dataset):
+    dataset.pretend_cards(1)
+    cause_fault(dataset, "is killed")
+    dataset.configure(FAST_POLLS)
+    process, open_files = dataset.start("--device", "gpu", "-n", 1), []
+    for poll in range(1, 4):
+        wait_until(
+            lambda poll=poll: (
+                "Done" in dataset.log.rpartition("is dropped")[2] and dataset.log.count("is dropped") == poll
+            )
+        )
+        open_files.append(min(len(os.listdir(f"/proc/{process.pid}/fd")) for _ in range(50)))
+        dataset.add_together(f"later{poll}", 2)
+    assert open_files[-1] <= open_files[0] + 1
 
 
 def test_a_card_that_fails_sometimes_stays_and_the_cpu_does_those_sources(dataset):

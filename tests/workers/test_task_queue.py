@@ -50,7 +50,7 @@ def make_tasks(count, copies=7):
 
 @pytest.fixture
 def simulate(monkeypatch):
-    def must_wait(condition):
+    def must_wait(condition, timeout):
         raise MustWait
 
     def run(tasks, *workers):

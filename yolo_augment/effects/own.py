@@ -1,11 +1,16 @@
 """A user's own effect: any callable in a settings file, wrapped so that it can travel and its errors can be placed."""
 
 import functools
+import io
+import marshal
 import pickle
 import sys
 import sysconfig
+import types
 from collections.abc import Callable
 from typing import Any
+
+import cloudpickle
 
 from yolo_augment.common.errors import EffectError, describe, locate
 from yolo_augment.effects.registry import EffectFunction
@@ -42,13 +47,24 @@ class OwnEffect:
     @functools.cached_property
     def _packed(self) -> bytes:
         """Pickled once and by value, so that every worker sees it as it was when the run started."""
-        import cloudpickle  # most runs have no own effect
-
         try:
-            loader = functools.partial(pickle.loads, cloudpickle.dumps(self.function))
+            loader = functools.partial(pickle.loads, _by_value(self.function))
         except Exception:  # it uses a lock, an open file, an OpenCV object or the like
             return pickle.dumps((self.name, self._load_again, sys.path))
         return pickle.dumps((self.name, loader, sys.path))
+
+
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, types.CodeType):  # cloudpickle would drop the file's name, which errors must give
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
+
+
+def _by_value(function: EffectFunction) -> bytes:
+    file = io.BytesIO()
+    _Pickler(file).dump(function)
+    return file.getvalue()
 
 
 @functools.lru_cache(64)

@@ -51,6 +51,9 @@ class Worker(Protocol):
         """Do one batch; called from one thread for each slot. A device that can do no more raises DeviceError."""
         ...
 
+    def interrupt(self, why: str) -> None:
+        """Make a device's running batches raise DeviceError at once."""
+
     def end_pass(self, failed: bool) -> None:
         """Give back what is not needed between passes. One that failed starts afresh in the next."""
 

@@ -63,7 +63,8 @@ class CpuWorker:
         process = self._idle.get()
         try:
             if not process.alive:
-                process = WorkerProcess(self._setup, fork=False)
+                dead, process = process, WorkerProcess(self._setup, fork=False)
+                dead.close()
             reply = process.call(self._run_batch, tasks, context)
         finally:
             self._idle.put(process)
@@ -71,9 +72,12 @@ class CpuWorker:
         batch.seconds = reply.seconds
         return batch
 
+    def interrupt(self, why: str) -> None:
+        pass
+
     def end_pass(self, failed: bool) -> None:
         pass
 
     def close(self) -> None:
         while not self._idle.empty():
-            self._idle.get().kill()
+            self._idle.get().close()

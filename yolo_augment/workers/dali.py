@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import functools
+import logging
 import multiprocessing
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -17,6 +18,7 @@ from yolo_augment.workers.dali_process import DaliProcess, DaliSetup
 from yolo_augment.workers.processes import Reply, WorkerProcess
 from yolo_augment.workers.task import Context, Task
 
+log = logging.getLogger(__name__)
 HANG_SECONDS = 20.0  # with no source read and no copy written
 SELF_CHECK_SECONDS = 60.0  # CUDA may have to compile its kernels for a new card
 CANCEL_SECONDS = 5.0
@@ -48,18 +50,27 @@ class DaliWorker:
     def start(self) -> Verdict:
         """Start the process and run its self-check. Raises DeviceError if the device cannot be used."""
         setup = functools.partial(DaliProcess, self._setup, self._cancel, self._progress)
-        self._process = WorkerProcess(setup, fork=False, threads=self.slots)
+        self.close()
+        try:
+            self._process = WorkerProcess(setup, fork=False, threads=self.slots)
+        except OSError as error:
+            raise DeviceError(f"its process could not be started: {error.strerror}") from None
         verdict: Verdict = self._call(SELF_CHECK_SECONDS if self.on_gpu else HANG_SECONDS, DaliProcess.start).value
         return verdict
 
     def run(self, tasks: list[Task], context: Context) -> BatchResult:
         with self._starting:
             if not self._error and not (self._process and self._process.alive):
-                self.start()
+                for shortfall in self.start().shortfalls:
+                    log.warning("%s: %s", self.name, shortfall)
         reply = self._call(HANG_SECONDS, DaliProcess.run, tasks, context)
         batch: BatchResult = reply.value
         batch.seconds = reply.seconds
         return batch
+
+    def interrupt(self, why: str) -> None:
+        if process := self._process:
+            self._give_up(process, why)
 
     def end_pass(self, failed: bool) -> None:
         if self._process and not failed:
@@ -70,7 +81,7 @@ class DaliWorker:
 
     def close(self) -> None:
         if self._process:
-            self._process.kill()
+            self._process.close()
         self._process, self._error = None, ""
 
     def _call(self, patience: float, function: Callable[..., Any], *args: Any) -> Reply:
@@ -104,8 +115,10 @@ class DaliWorker:
                     self._give_up(process, f"it did not respond for {waited:.0f} s")
                     return
 
-        threading.Thread(target=watch, daemon=True).start()
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
         try:
             yield
         finally:
             answered.set()
+            watcher.join()

@@ -7,12 +7,14 @@ process stops every write that the card was making.
 import functools
 import queue
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from yolo_augment.common import timing
 from yolo_augment.common.cancel import CancelToken
+from yolo_augment.common.errors import DeviceError
 from yolo_augment.render.base import Rendered
 from yolo_augment.render.dali import cuda
 from yolo_augment.render.dali.encode import TensorPixels
@@ -42,6 +44,7 @@ class DaliSetup:
     writer_pool: Callable[[int], Writers]
     writers: int
     slots: int
+    needs_nv_encoder: bool  # or the CPU may stand in for one that fails its self-check
 
 
 class DaliProcess:
@@ -63,24 +66,28 @@ class DaliProcess:
         if on_gpu:
             cuda.load_libraries()
         self._verdict = check_device(options) if on_gpu or options.nv_encoder else Verdict()
+        if self._verdict.encoder_error and self._setup.needs_nv_encoder:
+            raise DeviceError(f"ENCODER is 'gpu', but nvImageCodec failed: {self._verdict.encoder_error}")
         self._renderer = DaliRenderer(replace(options, nv_encoder=False) if self._verdict.encoder_error else options)
         self._renderer.release()  # what the self-check took
         return self._verdict
 
     def run(self, tasks: list[Task], context: Context) -> BatchResult:
-        encoded_on_cpu = 0
+        encoded_on_cpu: Counter[str] = Counter()
 
         def write_all(write: Callable[[Rendered], None], copies: Sequence[Rendered]) -> None:
-            nonlocal encoded_on_cpu
             self._writers.write_all(write, copies)
             self._progress.value += 1
-            encoded_on_cpu += len([copy for copy in copies if isinstance(copy.pixels, TensorPixels)])
+            encoded_on_cpu.update(copy.name for copy in copies if isinstance(copy.pixels, TensorPixels))
 
         batch = execute(self._read(tasks, context), self._renderer, write_all, self._cancel)
         # The CPU gets a try at whatever failed for a reason outside its files.
+        for result in batch.results:
+            if result.retry and result.digest:  # it had been read, so the fault arose here
+                batch.device_error = batch.device_error or result.error
         batch.results = [result for result in batch.results if not result.retry]
         if self._setup.options.nv_encoder:
-            batch.fallbacks.encoded = encoded_on_cpu
+            batch.fallbacks.encoded = sum(encoded_on_cpu[result.name] for result in batch.results)
         if self._verdict.decodes_on_cpu:
             batch.fallbacks.decoded = len([result for result in batch.results if result.copies])
         return batch

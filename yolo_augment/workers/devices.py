@@ -97,7 +97,9 @@ def _dali_worker(name: str, cores: int, options: DeviceOptions, parts: DaliParts
         pipelines=min(slots, PIPELINES),
         memory_gb=options.gpu_memory_gb,
     )
-    return DaliWorker(name, DaliSetup(dali_options, parts.writer_pool, cores, slots), cancel)
+    return DaliWorker(
+        name, DaliSetup(dali_options, parts.writer_pool, cores, slots, options.encoder == Encoder.GPU), cancel
+    )
 
 
 class _Check(NamedTuple):
@@ -115,13 +117,9 @@ def _check(worker: DaliWorker, cards: list[str], options: DeviceOptions) -> _Che
     except DeviceError as error:
         worker.close()
         return _Check(error=f"{worker.name} failed its self-check: {error}")
-    if verdict.encoder_error and options.encoder == Encoder.GPU:
-        raise CannotRun(f"ENCODER is 'gpu', but nvImageCodec failed its self-check: {verdict.encoder_error}")
     if device_id is None:
         return _Check("DALI on its CPU back end (encoding with nvImageCodec)")
-    details = [cards[device_id], "encoding on the CPU" if options.encoder == Encoder.CPU else "encoding with nvJPEG"]
-    if verdict.encoder_error:
-        details[-1] = f"encoding on the CPU, as nvJPEG failed its self-check: {verdict.encoder_error}"
-    if verdict.decodes_on_cpu:
-        details.append("decoding has fallen back to the CPU")
+    details = [cards[device_id], *verdict.shortfalls]
+    if not verdict.encoder_error:
+        details.append("encoding on the CPU" if options.encoder == Encoder.CPU else "encoding with nvJPEG")
     return _Check(f"DALI on {worker.name} ({'; '.join(details)})")

@@ -24,6 +24,7 @@ from yolo_augment.common import timing
 from yolo_augment.common.cancel import STOP_SIGNALS
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_PR_SET_PDEATHSIG = 1
 _LENGTH_BYTES = 8
 
 
@@ -46,7 +47,7 @@ class WorkerProcess:
         context: Any = multiprocessing.get_context("fork" if fork else "spawn")
         self._sockets, theirs = zip(*(socket.socketpair() for _ in range(threads)))
         self._idle: queue.SimpleQueue[socket.socket] = queue.SimpleQueue()
-        self._process = context.Process(target=_serve, args=(setup, theirs), daemon=True)
+        self._process = context.Process(target=_serve, args=(setup, theirs, fork), daemon=True)
         self._reaping = threading.Lock()
         if not fork:
             resource_tracker.ensure_running()  # or starting it would unblock the signals
@@ -78,12 +79,20 @@ class WorkerProcess:
 
     def kill(self) -> None:
         """End the child, and fail the calls that are waiting for it, even if it is stuck in a driver."""
-        with self._reaping:
+        with self._reaping, contextlib.suppress(ValueError):  # it is closed already
             self._process.kill()
             self._process.join(2)
         for channel in self._sockets:
             with contextlib.suppress(OSError):
                 channel.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        """Kill the child and free its file descriptors. No call may be running."""
+        self.kill()
+        for channel in self._sockets:
+            channel.close()
+        if self._process.exitcode is not None:
+            self._process.close()
 
 
 def tune_process() -> None:
@@ -134,7 +143,9 @@ def _read(channel: socket.socket, size: int) -> bytes:
 # ---- In the child ----
 
 
-def _serve(setup: Callable[[], Any], channels: tuple[socket.socket, ...]) -> None:
+def _serve(setup: Callable[[], Any], channels: tuple[socket.socket, ...], forked: bool) -> None:
+    if forked:  # it dies with the thread that made it, even if it is stopped; others are spawned by brief threads
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     multiprocessing.current_process().daemon = False  # so that `setup` may start children of its own
     tune_process()
     state = setup()  # before any thread, so that it may fork

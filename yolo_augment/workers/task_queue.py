@@ -9,6 +9,7 @@ from yolo_augment.workers.meter import Meter
 from yolo_augment.workers.task import Task
 
 FAILURES_IN_A_ROW = 3
+END_OF_PASS_SECONDS = 8.0
 
 
 class TaskQueue:
@@ -81,8 +82,18 @@ class TaskQueue:
             if self._busy_cores < self._cores_left_to_cpu() and (batch := self._next_for_cpu(meter)):
                 self._busy_cores += 1
                 return batch
-            self._changed.wait()
+            if not self._changed.wait(self._patience(meter)) and self._only_devices_are_left(meter):
+                for device in self._devices:
+                    if self._open_slots[device]:
+                        device.worker.interrupt("it held up the end of the pass")
         return []
+
+    def _patience(self, meter: Meter) -> float:
+        """How long idle cores wait for a device's next result: never less than a source would take them."""
+        return max(END_OF_PASS_SECONDS, 1 / meter.slot_rate if meter.slot_rate else 0)
+
+    def _only_devices_are_left(self, meter: Meter) -> bool:
+        return meter.worker.role is Role.CPU and not (self._busy_cores or self._shared or self._cpu_only)
 
     def _next_for_cpu(self, meter: Meter) -> list[Task]:
         if meter in self._reserved:

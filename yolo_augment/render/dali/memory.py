@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from yolo_augment.plan import Plan
 from yolo_augment.render.base import RenderRequest
@@ -9,6 +10,7 @@ from yolo_augment.render.dali.encode import ENCODER_BYTES_A_PIXEL, ENCODER_THREA
 from yolo_augment.render.dali.pipeline import MAX_BATCH
 
 MOST_DEFAULT_BYTES = 8e9
+LEAST_ENCODER_BYTES = 300_000_000  # always allowed for, so that an encoder of ordinary size can be kept
 CONTEXT_BYTES = 700e6  # CUDA's own, and the decoder's
 
 
@@ -18,10 +20,14 @@ def card_budget(free_bytes: float, memory_gb: float | None) -> float:
     return total - CONTEXT_BYTES
 
 
-def encoder_bytes(requests: Sequence[RenderRequest]) -> int:
-    """Return what one nvJPEG encoder keeps once it has seen the largest of these copies."""
-    pixels = [math.prod(plan.size) for request in requests for plan in request.plans.values()]
-    return ENCODER_THREADS * ENCODER_BYTES_A_PIXEL * max(pixels, default=0)
+def batch_bytes(batch: Sequence[RenderRequest], nvjpeg: bool) -> int:
+    return sum(map(request_bytes, batch)) + (encoder_bytes(batch) if nvjpeg else 0)
+
+
+def encoder_bytes(batch: Sequence[RenderRequest]) -> int:
+    """Return what an nvJPEG encoder holds after this batch: a state for each thread, sized for the largest copy."""
+    pixels = [math.prod(plan.size) for request in batch for plan in request.plans.values()]
+    return max(LEAST_ENCODER_BYTES, ENCODER_THREADS * ENCODER_BYTES_A_PIXEL * max(pixels))
 
 
 def request_bytes(request: RenderRequest) -> int:
@@ -42,35 +48,44 @@ def _copy_bytes(plan: Plan) -> int:
     return math.prod(plan.size) * bytes_a_pixel
 
 
-def into_batches(requests: Sequence[RenderRequest], branches: int, budget: float) -> list[list[RenderRequest]]:
-    """Return the same copies in the fewest batches within the budget. A single copy is a batch whatever it takes."""
-    samples = []
+def into_batches(
+    requests: Sequence[RenderRequest], branches: int, budget: float, nvjpeg: bool = False
+) -> list[list[RenderRequest]]:
+    """Return the same copies in few batches within the budget. A single copy is a batch whatever it takes."""
+    batches: list[_Batch] = []
     for request in requests:
-        samples += _into_samples(request, branches, budget)
-    batches: list[list[RenderRequest]] = []
-    room: list[float] = []
-    for sample in samples:
-        size = request_bytes(sample)
-        fitting = (index for index, batch in enumerate(batches) if size <= room[index] and len(batch) < MAX_BATCH)
-        index = next(fitting, len(batches))
-        if index == len(batches):
-            batches.append([])
-            room.append(budget)
-        batches[index].append(sample)
-        room[index] -= size
-    return batches
+        for sample in _into_samples(request, branches, budget, nvjpeg):
+            sample_bytes = request_bytes(sample)
+            encoder = encoder_bytes([sample]) if nvjpeg else 0
+            for batch in batches:
+                if batch.used + sample_bytes + max(batch.encoder, encoder) <= budget and len(batch.samples) < MAX_BATCH:
+                    break
+            else:
+                batch = _Batch([])
+                batches.append(batch)
+            batch.samples.append(sample)
+            batch.used += sample_bytes
+            batch.encoder = max(batch.encoder, encoder)
+    return [batch.samples for batch in batches]
 
 
-def _into_samples(request: RenderRequest, branches: int, budget: float) -> list[RenderRequest]:
+@dataclass
+class _Batch:
+    samples: list[RenderRequest]
+    used: int = 0
+    encoder: int = 0
+
+
+def _into_samples(request: RenderRequest, branches: int, budget: float, nvjpeg: bool) -> list[RenderRequest]:
     """A source is one sample, and so decoded once, unless it has too many copies for the branches or the budget."""
     plans = list(request.plans.items())
     if len(plans) > branches:
         step = branches
-    elif len(plans) > 1 and request_bytes(request) > budget:
+    elif len(plans) > 1 and batch_bytes([request], nvjpeg) > budget:
         step = len(plans) // 2
     else:
         return [request] if plans else []
     samples = []
     for start in range(0, len(plans), step):
-        samples += _into_samples(request._replace(plans=dict(plans[start : start + step])), branches, budget)
+        samples += _into_samples(request._replace(plans=dict(plans[start : start + step])), branches, budget, nvjpeg)
     return samples

@@ -33,6 +33,7 @@ class Pipeline:
         self._options = options
         self._built: Any = None
         self._encoder: NvEncoder | None = None
+        self._encoder_bytes = 0
 
     def render(self, requests: Sequence[RenderRequest]) -> list[Any]:
         """Return an RGB tensor for each plan, request after request."""
@@ -53,6 +54,12 @@ class Pipeline:
         with stage("nv-encode"):
             self._encoder = self._encoder or NvEncoder(options.device_id, options.jpeg_quality, options.threads)
             return self._encoder.encode(tensors)
+
+    def limit_encoder(self, most_bytes: int) -> None:
+        """An encoder keeps the memory of its largest image, so start a new one if that is more than is allowed now."""
+        if self._encoder_bytes > most_bytes:
+            self._encoder = None
+        self._encoder_bytes = most_bytes
 
     def release(self) -> None:
         self._built = self._encoder = None

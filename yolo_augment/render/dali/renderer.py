@@ -5,6 +5,7 @@ card, so the number of pipelines bounds the memory in use.
 """
 
 import contextlib
+import itertools
 import queue
 import threading
 from collections.abc import Generator, Iterator, Sequence
@@ -31,9 +32,23 @@ class DaliRenderer:
             self._idle.put(pipeline)
         self._lock = threading.Lock()
         self._budget: float | None = None  # for each pipeline; measured when a pass first needs it
-        self._encoder_bytes = 0
+        self._nvjpeg = options.nv_encoder and self._card is not None
 
     def render(self, requests: Sequence[RenderRequest]) -> Generator[list[Rendered], None, None]:
+        try:
+            yield from self._render(requests)
+        except Exception as error:  # after a sticky CUDA error, even giving memory back fails
+            raise DeviceError(describe_error(error)) from None
+
+    def release(self) -> None:
+        """Drop the pipelines and give the memory back, as training may share the card. Nothing may be rendering."""
+        self._budget = None
+        for pipeline in self._pipelines:
+            pipeline.release()
+        if self._card:
+            self._card.release_memory()
+
+    def _render(self, requests: Sequence[RenderRequest]) -> Iterator[list[Rendered]]:
         batches = self._into_batches(requests)
         while batches:
             batch = batches.pop(0)
@@ -42,7 +57,7 @@ class DaliRenderer:
                     copies = self._run(pipeline, batch)
                 except Exception as error:
                     self._halve_budget_or_raise(batch, error)
-                    batches = self._into_batches(batch + [request for later in batches for request in later])
+                    batches = self._into_batches([*batch, *itertools.chain(*batches)])
                     continue
                 if any(isinstance(copy.pixels, TensorPixels) for copy in copies):
                     yield copies
@@ -50,15 +65,9 @@ class DaliRenderer:
             if copies:  # all encoded, so the pipeline is free while they are written
                 yield copies
 
-    def release(self) -> None:
-        """Drop the pipelines and give the memory back, as training may share the card. Nothing may be rendering."""
-        self._budget, self._encoder_bytes = None, 0
-        for pipeline in self._pipelines:
-            pipeline.release()
-        if self._card:
-            self._card.release_memory()
-
     def _run(self, pipeline: Pipeline, batch: list[RenderRequest]) -> list[Rendered]:
+        if self._nvjpeg:
+            pipeline.limit_encoder(memory.encoder_bytes(batch))
         tensors = pipeline.render(batch)
         jpegs = pipeline.encode(tensors) if self._options.nv_encoder else [None] * len(tensors)
         keys = [(request.name, number) for request in batch for number in request.plans]
@@ -77,21 +86,19 @@ class DaliRenderer:
                 self._budget = memory.card_budget(self._card.free_bytes(), options.memory_gb) / options.pipelines
             elif self._budget is None:
                 self._budget = CPU_BACK_END_BYTES
-            if self._card and options.nv_encoder:
-                self._encoder_bytes = max(self._encoder_bytes, memory.encoder_bytes(requests))
-            budget = self._budget - self._encoder_bytes
-        return memory.into_batches(requests, options.branches, budget)
+            budget = self._budget
+        return memory.into_batches(requests, options.branches, budget, self._nvjpeg)
 
     def _halve_budget_or_raise(self, batch: list[RenderRequest], error: Exception) -> None:
         """Only a lack of memory is worth another try: each costs a new pipeline."""
+        if not isinstance(error, MemoryError) and not any(phrase in str(error).lower() for phrase in OUT_OF_MEMORY):
+            raise error
         if self._card:
             self._card.release_memory()
-        if not isinstance(error, MemoryError) and not any(phrase in str(error).lower() for phrase in OUT_OF_MEMORY):
-            raise DeviceError(describe_error(error)) from None
         if sum(len(request.plans) for request in batch) == 1:
-            raise DeviceError("it ran out of memory") from None
+            raise DeviceError("it ran out of memory")
         with self._lock:
-            halved = self._encoder_bytes + sum(map(memory.request_bytes, batch)) / 2
+            halved = memory.batch_bytes(batch, self._nvjpeg) - sum(map(memory.request_bytes, batch)) / 2
             self._budget = min(self._budget or halved, halved)
 
     @contextlib.contextmanager

@@ -34,6 +34,13 @@ class Verdict(NamedTuple):
     decodes_on_cpu: bool = False
     encoder_error: str = ""  # why nvImageCodec cannot be trusted, if it cannot
 
+    @property
+    def shortfalls(self) -> list[str]:
+        found = ["decoding has fallen back to the CPU"] if self.decodes_on_cpu else []
+        if self.encoder_error:
+            found.append(f"encoding on the CPU, as nvJPEG failed its self-check: {self.encoder_error}")
+        return found
+
 
 def check_device(options: DaliOptions) -> Verdict:
     """Run the probe as a pass would. Raises DeviceError if the device fails or its pixels are wrong."""
