@@ -23,10 +23,10 @@ from yolo_augment.commands.init import init
 from yolo_augment.commands.preview import preview
 from yolo_augment.commands.summary import print_summary
 from yolo_augment.common.cancel import Cancelled
-from yolo_augment.common.errors import CannotRun, EffectError
-from yolo_augment.output.journal import Journal
+from yolo_augment.common.errors import CannotRun, Fatal
 from yolo_augment.render.base import Rendered
-from yolo_augment.run.runner import Runner, locate_source
+from yolo_augment.run.opening import open_journal
+from yolo_augment.run.runner import Runner
 from yolo_augment.settings.model import Settings
 from yolo_augment.workers.devices import DaliParts, start_workers
 from yolo_augment.workers.options import DeviceOptions
@@ -115,11 +115,10 @@ class WriterPool:
 
 def augment(settings: Settings, args: argparse.Namespace) -> int:
     """Do all that is new, again and again until stopped, and return the exit code."""
-    locate_source(settings)  # a wrong path is refused before anything is created
     parts = DaliParts(augmentation_graph, WriterPool)
     with (
         signals.cancel_on_signal() as cancel,
-        contextlib.closing(Journal(settings.output)) as journal,
+        contextlib.closing(open_journal(settings, cancel)) as journal,
         start_workers(settings.options(DeviceOptions), parts, cancel) as (dispatcher, choice),
     ):
         console.say(choice)
@@ -131,7 +130,7 @@ def augment(settings: Settings, args: argparse.Namespace) -> int:
                 print_summary(summary, args.profile)
                 exit_code = 1 if summary.rejected else 0
             except CannotRun as error:  # a disk that is gone or full may come back
-                if args.once or isinstance(error, EffectError):
+                if args.once or isinstance(error, Fatal):
                     raise
                 console.warn(f"{error}. Trying again in {settings.poll_seconds:g} s.")
                 exit_code = signals.CANNOT_RUN

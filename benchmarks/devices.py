@@ -15,12 +15,13 @@ from nvidia.dali import backend
 from benchmarks.harness import ROOT, TOOL, Command, generate, header, machine, race, row
 from yolo_augment.commands import console
 from yolo_augment.common.cancel import CancelToken
-from yolo_augment.output.files import OutputState
 from yolo_augment.output.journal import Journal
+from yolo_augment.output.state import FileState, OutputState
 from yolo_augment.run.runner import Runner
 from yolo_augment.settings.load import load_settings, usable_cores
 from yolo_augment.workers.base import BatchResult, Role
 from yolo_augment.workers.dispatch import Dispatcher
+from yolo_augment.workers.pool import ProcessPool
 from yolo_augment.workers.processes import tune_process
 from yolo_augment.workers.task import Context, Result, Task
 
@@ -46,7 +47,7 @@ class StandIn:
 
     def _result(self, task: Task) -> Result:
         numbers = list(range(task.copies + 1))
-        outputs = [OutputState(True, True, 500_000, 600) for _ in numbers]
+        outputs = [OutputState(FileState(500_000, 2**63), FileState(600, 2**63), current=True) for _ in numbers]
         return Result(
             task.source.name, digest="0/0", outputs=outputs, classes={0: (15, 120)}, written=numbers, pixels=1
         )
@@ -65,9 +66,9 @@ def main_loop(sources: int, scratch: Path) -> None:
     source = generate(scratch / "tiny", sources, (32, 24), objects=2)
     settings = load_settings([ROOT / "config.py"], COPIES, {"source": source, "output": scratch / "journal"})
     cancel = CancelToken()
-    dispatcher = Dispatcher([StandIn() for _ in range(STAND_INS)], cancel)
+    dispatcher = Dispatcher([StandIn() for _ in range(STAND_INS)], ProcessPool(1, cancel), cancel)
     tune_process()
-    with contextlib.closing(Journal(settings.output)) as journal:
+    with contextlib.closing(dispatcher), contextlib.closing(Journal(settings.output)) as journal:
         summary = Runner(settings, journal, dispatcher, cancel, console.progress).run()
         seconds = summary.seconds
     header(f"{STAND_INS} workers that only sleep", "s", "sources/s")

@@ -24,3 +24,12 @@ def project(tmp_path):
 @pytest.fixture(params=["cpu", "dali-cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
 def device(request):
     return request.param
+
+
+@pytest.fixture
+def done(project):
+    """A small dataset with its output."""
+    for name in ("a.jpg", "b.png", "sub/c.jpg"):
+        project.add(name)
+    project.run()
+    return project

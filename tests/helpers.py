@@ -131,7 +131,7 @@ class Project:
         process.join(200)
         process.kill()
         text = log.read_text()
-        assert process.exitcode == code and "Traceback" not in text and "unexpected" not in text, text
+        assert process.exitcode in np.atleast_1d(code) and "Traceback" not in text and "unexpected" not in text, text
         return text
 
     def run(self, *args, **options):

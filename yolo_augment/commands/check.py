@@ -23,6 +23,7 @@ from yolo_augment.settings.model import Settings
 from yolo_augment.workers.base import BatchResult
 from yolo_augment.workers.cpu import CpuWorker
 from yolo_augment.workers.dispatch import Dispatcher
+from yolo_augment.workers.pool import ProcessPool
 from yolo_augment.workers.task import Context, Result, Task, failure
 
 LINES_SHOWN = 10
@@ -56,10 +57,11 @@ def examine(settings: Settings, cancel: CancelToken) -> Findings:
     if not dataset.listing.sources:
         raise CannotRun(f"there are no images in {dataset.layout.root}")
     context, notes = make_context(settings, dataset.rules)
-    dataset.notes += notes
+    dataset.notes = dataset.first_pass_notes + notes
     tasks = [Task(source, NO_OUTPUT, copies=0) for source in dataset.sources]
     results: list[Result] = []
-    dispatcher = Dispatcher([CpuWorker(settings.workers, cancel, check_batch)], cancel)
+    pool = ProcessPool(settings.workers, cancel)
+    dispatcher = Dispatcher([CpuWorker(pool, check_batch)], pool, cancel)
     with contextlib.closing(dispatcher), console.progress(len(tasks)) as advance:
         for arrived in dispatcher.run(tasks, context):
             results += arrived

@@ -55,7 +55,7 @@ def preview(settings: Settings, names: Sequence[str], out: Path, effects: bool) 
     dataset = read_dataset(find_layout(options), options, CancelToken())
     refuse_inside(dataset.layout, settings.output, out)
     context, notes = make_context(settings, dataset.rules)
-    for note in dataset.notes + notes:
+    for note in dataset.first_pass_notes + notes:
         console.say(note)
     candidates = [_named(dataset, name) for name in names] or _unnamed(dataset)
     wanted = len(names) or (1 if effects else max(1, min(SOURCES, MOST_TILES // (settings.num_augmentations + 1))))

@@ -8,8 +8,8 @@ class CannotRun(Exception):
     """Nothing can be done until the user acts. The message is one line that names the cause."""
 
 
-class EffectError(CannotRun):
-    """A user's own effect raised an exception. Unlike a full disk, that will not pass by the next poll."""
+class Fatal(CannotRun):
+    """Unlike a full disk, this will not pass by the next poll, so it ends a polling run too."""
 
 
 class Rejected(Exception):

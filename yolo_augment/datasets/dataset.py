@@ -27,41 +27,30 @@ class Dataset:
     layout: Layout
     listing: Listing
     sources: list[Source]  # ready to be used
+    unlabelled: list[Source]
+    has_backgrounds: bool  # at a first pass, an image with no label file is a background
     classes: Classes
     rules: LabelRules
     notes: list[str]
+
+    @property
+    def first_pass_notes(self) -> list[str]:
+        """The notes, with what a first pass does about images that have no label file."""
+        waiting = set() if self.has_backgrounds else {source.name for source in self.unlabelled}
+        return self.notes + unlabelled_notes(self.unlabelled, waiting)
 
     @cached_property
     def has_held_out(self) -> bool:
         return any(source.split in HELD_OUT for source in self.listing.sources.values())
 
 
-def read_dataset(
-    layout: Layout, options: DatasetOptions, cancel: CancelToken, labelled_before: Collection[str] = ()
-) -> Dataset:
-    """`labelled_before` names the folders that are known to have had label files."""
+def read_dataset(layout: Layout, options: DatasetOptions, cancel: CancelToken) -> Dataset:
     listing, notes = _scan_splits(layout, options.output, cancel)
-    # A folder with no label file left has more likely lost its labels than turned into backgrounds.
-    lost = set(labelled_before) - {source.folder for source in listing.sources.values() if source.label_folder}
-    as_backgrounds = options.unlabelled == Unlabelled.BACKGROUND or (
+    has_backgrounds = options.unlabelled == Unlabelled.BACKGROUND or bool(
         layout.yaml and any(source.label_folder for source in listing.sources.values() if source.split == "train")
     )
-    sources, waiting, backgrounds = [], [], []
-    for source in listing.sources.values():
-        if source.label_folder:
-            sources.append(source)
-        elif as_backgrounds and source.folder not in lost:
-            sources.append(source)
-            backgrounds.append(source.name)
-        else:
-            waiting.append(source.name)
-            listing.complete &= source.folder not in lost
-    for words, names in (
-        ("Waiting for a label file", waiting),
-        ("Backgrounds, as they have no label file", backgrounds),
-    ):
-        if names:
-            notes.append(f"{words}: {text.count(len(names), 'image')} ({text.some(names)})")
+    unlabelled = [source for source in listing.sources.values() if not source.label_folder]
+    sources = [source for source in listing.sources.values() if source.label_folder or has_backgrounds]
     if listing.orphans:
         files = [path.rpartition("/")[2] for path in listing.orphans]
         notes.append(f"Ignored: {text.count(len(files), 'orphan label')} with no image ({text.some(files)})")
@@ -70,7 +59,19 @@ def read_dataset(
         kpt_shape=options.kpt_shape or layout.classes.kpt_shape, flip_idx=options.flip_idx or layout.classes.flip_idx
     )
     rules = _rules(options, classes, sources, len(classes.names) if layout.yaml else 0)
-    return Dataset(layout, listing, sources, classes, rules, notes)
+    return Dataset(layout, listing, sources, unlabelled, has_backgrounds, classes, rules, notes)
+
+
+def unlabelled_notes(unlabelled: Collection[Source], waiting: Collection[str]) -> list[str]:
+    backgrounds = [source.name for source in unlabelled if source.name not in waiting]
+    notes = []
+    for words, names in (
+        ("Waiting for a label file", sorted(waiting)),
+        ("Backgrounds, as they have no label file", backgrounds),
+    ):
+        if names:
+            notes.append(f"{words}: {text.count(len(names), 'image')} ({text.some(names)})")
+    return notes
 
 
 def _scan_splits(layout: Layout, output: str, cancel: CancelToken) -> tuple[Listing, list[str]]:

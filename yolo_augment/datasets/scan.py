@@ -5,6 +5,7 @@ import sys
 from dataclasses import dataclass, field
 
 from yolo_augment.common.cancel import CancelToken
+from yolo_augment.common.errors import Fatal
 from yolo_augment.datasets.layout import Layout, split_named
 from yolo_augment.datasets.source import Source
 from yolo_augment.formats.splits import HELD_OUT, Split
@@ -23,6 +24,7 @@ class Listing:
     orphans: list[str] = field(default_factory=list)  # label files with no image
     unreadable: list[str] = field(default_factory=list)  # each a path and a cause
     on_two_splits: list[str] = field(default_factory=list)
+    empty_folders: dict[str, str] = field(default_factory=dict)  # the start of names in it: its path
     complete: bool = True  # False: some of the source may be missing, so absence proves nothing
 
 
@@ -39,6 +41,7 @@ class _Scanner:
     def __init__(self, layout: Layout, output: str, cancel: CancelToken) -> None:
         self.layout, self.cancel = layout, cancel
         self.output = os.path.realpath(output) + "/"
+        self.written = tuple(os.path.realpath(f"{output}/{kind}") + "/" for kind in ("images", "labels"))
         self.listing = Listing()
         self.prefixes: dict[str, str] = {}  # by real path, so that a folder reached twice gives the same names
         self.taken: set[str] = set()
@@ -46,7 +49,7 @@ class _Scanner:
     def visit(self, entry: Entry, ancestors: tuple[str, ...]) -> int:
         """Add a folder's sources, and return how many images it has."""
         real = os.path.realpath(entry.folder)
-        if real in ancestors or (ancestors and (real + "/").startswith(self.output)):
+        if real in ancestors or (ancestors and (real + "/").startswith((self.output, *self.written))):
             return 0
         images, texts, folders = self._list(entry.folder)
         first_visit = real not in self.prefixes
@@ -68,7 +71,10 @@ class _Scanner:
         for file in wanted:
             self._add(prefix + file, entry.folder, file, label_sets, split)
         below = [] if entry.files is not None else [Entry(folder, entry.split) for folder in sorted(folders)]
-        return len(wanted) + sum(self.visit(child, (*ancestors, real)) for child in below)
+        found = len(wanted) + sum(self.visit(child, (*ancestors, real)) for child in below)
+        if not found and prefix:
+            self.listing.empty_folders[prefix] = entry.folder
+        return found
 
     def _add(self, name: str, folder: str, file: str, label_sets: list[tuple[str, Suffixes]], split: Split) -> None:
         self.cancel.check()
@@ -100,6 +106,10 @@ class _Scanner:
                     name = item.name
                     if name.startswith(HIDDEN):
                         continue
+                    if item.is_symlink() and item.is_file() and os.path.realpath(item).startswith(self.written):
+                        raise Fatal(
+                            f"{item.path} is a link that leads into the output, which is written; copy the file"
+                        )
                     if not item.is_file():
                         if item.is_dir():
                             folders.append(item.path)

@@ -11,6 +11,7 @@ from yolo_augment.formats.yolo_rows import parse
 from yolo_augment.images.decode import SourceImage, open_image
 from yolo_augment.labels.model import Fitted, LabelRules
 
+LARGEST_FILE_MB = 2000
 MAX_LABEL_BYTES = 64_000_000
 
 
@@ -39,6 +40,10 @@ class Source(NamedTuple):
         return self.name.rpartition("/")[2]
 
     @property
+    def suffix(self) -> str:
+        return self.name[self.name.rindex(".") :]
+
+    @property
     def image(self) -> str:
         return f"{self.image_folder}/{self.file}"
 
@@ -62,7 +67,7 @@ def read_sample(source: Source, limits: ReadLimits, rules: LabelRules) -> Sample
     """Read a source for a run, a preview or a check. Raises Rejected with the file and the cause."""
     at_fault = source.image
     try:
-        image_data = _read_file(source.image, limits.max_file_mb * 1e6, " (MAX_FILE_MB)")
+        image_data = read_image_file(source.image, limits)
         image = open_image(image_data, limits.max_megapixels)
         at_fault = source.label or at_fault
         label_data = read_label(source)
@@ -74,6 +79,34 @@ def read_sample(source: Source, limits: ReadLimits, rules: LabelRules) -> Sample
     )
 
 
+def read_image_file(path: str, limits: ReadLimits) -> bytes:
+    return _read_file(path, limits.max_file_mb * 1e6, " (MAX_FILE_MB)")
+
+
+def read_image(path: str, limits: ReadLimits) -> SourceImage:
+    return open_image(read_image_file(path, limits), limits.max_megapixels)
+
+
+def source_digest(source: Source) -> str:
+    """Return what `Sample.digest` would be, whatever the files hold, or "" if they cannot be read."""
+    image, label = file_digest(source.image), file_digest(source.label) if source.label else digest_of(b"")
+    return f"{image}/{label}" if image and label else ""
+
+
+def file_digest(path: str) -> str:
+    """Return a file's digest without holding it in memory, or "" if it cannot be read."""
+    digest = hashlib.sha256()
+    try:
+        with open(path, "rb") as file:
+            if os.fstat(file.fileno()).st_size > LARGEST_FILE_MB * 1e6:
+                return "too large"
+            while block := file.read(1 << 20):
+                digest.update(block)
+    except OSError:
+        return ""
+    return digest.hexdigest()[:16]
+
+
 def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
@@ -81,6 +114,10 @@ def digest_of(data: bytes) -> str:
 def image_part(digest: str) -> str:
     """Return the image's half of a source's digest."""
     return digest.partition("/")[0]
+
+
+def label_part(digest: str) -> str:
+    return digest.partition("/")[2]
 
 
 def read_label(source: Source) -> bytes:

@@ -12,7 +12,7 @@ from typing import Any
 
 import cloudpickle
 
-from yolo_augment.common.errors import EffectError, describe, locate
+from yolo_augment.common.errors import Fatal, describe, locate
 from yolo_augment.effects.registry import EffectFunction
 
 _PACKAGE = __file__.rpartition("/effects/")[0]
@@ -39,7 +39,7 @@ class OwnEffect:
         except (Exception, SystemExit) as error:
             place = locate(error, is_users_file)
             cause = f"the effect {self.name} failed: {describe(error)}"
-            raise EffectError(f"{place}: {cause}" if place else cause) from None
+            raise Fatal(f"{place}: {cause}" if place else cause) from None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpack, (self._packed,)

@@ -140,7 +140,12 @@ def _listed(listing: Path, root: Path, split: Split) -> list[Entry]:
     return entries
 
 
-def render(splits: Mapping[str, list[str]], classes: Classes, class_count: int) -> str:
+def is_ours(path: Path) -> bool:
+    """Return whether a file starts with the line that this tool writes."""
+    return path.is_file() and path.read_text("utf-8-sig", "replace").startswith(HEADER)
+
+
+def render(splits: Mapping[Split, list[str]], classes: Classes, class_count: int) -> str:
     """The output's data.yaml. It has no `path:`, so the folder can be moved, and nothing else of the source's."""
     document: dict[str, Any] = {
         str(split): paths[0] if len(paths) == 1 else paths for split in SPLITS if (paths := splits.get(split))

@@ -14,6 +14,7 @@ from yolo_augment.common.geometry import IDENTITY, Matrix, Size, then_about_cent
 from yolo_augment.images import jpeg
 
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
+DECODER_BYTES_A_PIXEL = 12  # the most that one needs: 16-bit RGBA, and the result
 MIN_SIDE = 10  # trainers refuse anything smaller
 MAX_SIDE = 32_000  # OpenCV warps with 16-bit coordinates
 # For each EXIF orientation, the 2x2 matrix that sets the stored picture upright.
@@ -47,6 +48,18 @@ class SourceImage:
     @property
     def memory(self) -> int:
         return len(self.encoded) if self.rgb is None else self.rgb.nbytes
+
+    @property
+    def stored_size(self) -> Size:
+        width, height = self.size
+        return (height, width) if self.upright_matrix[0] == 0 else (width, height)
+
+    def set_upright(self, pixels: np.ndarray) -> np.ndarray:
+        """Turn the stored pixels, or a resized version of them, as the orientation says."""
+        xx, xy, _, yx, yy, _ = map(int, self.upright_matrix)
+        if xx == 0:
+            pixels, xx, yy = pixels.swapaxes(0, 1), xy, yx
+        return np.ascontiguousarray(pixels[::yy, ::xx])
 
     def pixels(self) -> np.ndarray:
         """Return the stored pixels as RGB, not yet upright."""
@@ -94,6 +107,8 @@ def _read_header(data: bytes, max_megapixels: float) -> Image.Image:
         raise Rejected("the file is empty")
     try:
         header = Image.open(io.BytesIO(data), formats=FORMATS)
+    except MemoryError:
+        raise
     except Exception:  # Pillow raises many kinds on a damaged header
         if data.startswith(b"\xff\xd8"):
             raise Rejected("the JPEG's header is cut short or damaged, or it has more than 8 bits a sample") from None
@@ -125,6 +140,8 @@ def _decode_with_opencv(data: bytes, header: Image.Image) -> SourceImage:
     except (OSError, ValueError, cv2.error):
         pixels = None
     if pixels is None:
+        # Decoders report a lack of memory as they do damage. This raises MemoryError if that may be the cause.
+        np.empty(DECODER_BYTES_A_PIXEL * header.width * header.height, np.uint8)
         raise Rejected(f"the {header.format} image is cut short, damaged, or of a kind that OpenCV cannot read")
     size = pixels.shape[1], pixels.shape[0]
     return SourceImage(size, rgb=cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels))

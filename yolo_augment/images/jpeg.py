@@ -22,6 +22,8 @@ def first_warning(data: bytes) -> str | None:
     try:
         simplejpeg.decode_jpeg(data, "GRAY", min_height=1, min_width=1, strict=True)
     except ValueError as error:
+        if "memory" in str(error).lower():
+            raise MemoryError from None
         return str(error)
     return None
 

@@ -1,64 +1,92 @@
 """Take over outputs that the journal does not know: the Albumentations script's, or ours after a lost journal."""
 
+import contextlib
 import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from yolo_augment.datasets.source import Sample, Source
+from yolo_augment.common.errors import Rejected
+from yolo_augment.datasets.source import Sample
 from yolo_augment.formats.yolo_rows import parse
-from yolo_augment.formats.yolo_text import LabelError
-from yolo_augment.labels.model import LabelKind, LabelRules
-from yolo_augment.output.files import MAX_COPIES, UNWRITTEN, OutputPaths, OutputState
+from yolo_augment.images.compare import same_picture
+from yolo_augment.images.decode import open_image
+from yolo_augment.labels.model import LabelKind, LabelRules, Labels
+from yolo_augment.output.files import MAX_COPIES, OutputPaths
+from yolo_augment.output.inspect import ANY_SIZE
+from yolo_augment.output.state import UNWRITTEN, FileState, OutputState, has_zeroed_sector
+
+LONGEST_GAP = 16  # in the numbers of the copies
 
 
-def adopt(
-    source: Source, target: OutputPaths, sample: Sample, planned_labels: Sequence[bytes], rules: LabelRules
-) -> list[OutputState]:
-    """What lies in the output for this source. Pairs that are not current get made again."""
-    copies = len(planned_labels) - 1
-    source_time = max(os.stat(path).st_mtime_ns for path in (source.image, source.label) if path)
-    trusted = _stem_from_source(target, sample, rules)
-    pairs = []
-    for number in range(MAX_COPIES + 1):
-        image, label = target.find_image(number), target.label(number)
-        if image is None or not os.path.isfile(label):
-            if number > copies:
-                break
-            pairs.append(UNWRITTEN)
-            continue
-        image_stat, label_stat = os.stat(image), os.stat(label)
-        newer = min(image_stat.st_mtime_ns, label_stat.st_mtime_ns) >= source_time
+class Adoption(NamedTuple):
+    outputs: list[OutputState]
+    obsolete: list[OutputState]  # files under this source's names that stem from another picture or other labels
+
+
+def adopt(paths: OutputPaths, sample: Sample, planned_labels: Sequence[bytes], rules: LabelRules) -> Adoption:
+    """Judge the set by its original, and each copy by whether it is whole. `planned_labels` are by copy number."""
+    count = len(planned_labels)
+    for number in range(count, MAX_COPIES + 1):  # copies from a higher N
+        if number > count + LONGEST_GAP:
+            break
+        if os.path.lexists(paths.find_image(number)):
+            count = number + 1
+    image, label = _read(paths.image(0)), _read(paths.label(0))
+    rules = replace(rules, kind=sample.parsed.labels.kind)
+    if image is None or label is None or not _stems_from(sample, image, label, rules):
+        return Adoption([], [UNWRITTEN] * count)
+    made_here = image == sample.image_data and label == planned_labels[0]
+    outputs = [OutputState(FileState.of(image), FileState.of(label), ours=False, current=True)]
+    for number in range(1, count):
+        image, label = _read(paths.find_image(number)), _read(paths.label(number))
+        planned = planned_labels[number] if number < len(planned_labels) else None
         # A crash can leave a label file empty, which would pass for a background.
-        label_whole = label_stat.st_size > 0 or not planned_labels[number if number <= copies else 0]
-        image_whole = (number == 0 and image_stat.st_size == len(sample.image_data)) or _ends_as_jpeg(image)
-        pairs.append(
-            OutputState(
-                False, trusted and newer and label_whole and image_whole, image_stat.st_size, label_stat.st_size
-            )
-        )
-    return pairs
+        has_objects = bool(planned_labels[0] if planned is None else planned)
+        if image is None or label is None or not _is_whole_jpeg(image) or b"\0" in label or (has_objects and not label):
+            # On record as an image with no label, so that it leaves training even if it is not made again.
+            outputs.append(UNWRITTEN if image is None else OutputState(FileState.of(image, edited=True), ours=False))
+        else:
+            edited = made_here and label != planned
+            outputs.append(OutputState(FileState.of(image), FileState.of(label, edited), ours=False, current=True))
+    return Adoption(outputs, [])
 
 
-def _stem_from_source(target: OutputPaths, sample: Sample, rules: LabelRules) -> bool:
-    """Judged by the original, as a source can be replaced by a file with an older time."""
-    image, label, labels = target.find_image(0), Path(target.label(0)), sample.parsed.labels
-    # The script re-encodes the original, ignores EXIF rotation, and knows only boxes.
-    script_is_right = not sample.image.is_turned and labels.kind is LabelKind.BOX
-    if not (script_is_right or (image and Path(image).read_bytes() == sample.image_data)):
+def same_objects(one: Labels, other: Labels) -> bool:
+    if not np.array_equal(one.classes, other.classes) or one.points.shape != other.points.shape:
         return False
-    if not (label.is_file() and (text := label.read_bytes())):
-        return True
-    try:
-        theirs = parse(text, sample.image.size, replace(rules, kind=labels.kind)).labels
-    except LabelError:
+    return np.allclose(one.boxes, other.boxes, atol=1e-3) and np.allclose(one.points, other.points, atol=2e-3)
+
+
+def _stems_from(sample: Sample, image: bytes, label: bytes, rules: LabelRules) -> bool:
+    """Return whether an original in the output has the source's picture and labels."""
+    labels = sample.parsed.labels
+    with contextlib.suppress(Rejected):
+        if not same_objects(parse(label, sample.image.size, rules).labels, labels):
+            return False
+        if image == sample.image_data:
+            return True
+        # The script encodes the original again, ignores EXIF orientation, and knows only boxes.
+        if sample.image.is_turned or labels.kind is not LabelKind.BOX:
+            return False
+        theirs = open_image(image, ANY_SIZE)
+        return theirs.size == sample.image.size and same_picture(theirs, sample.image)
+    return False
+
+
+def _read(path: str) -> bytes | None:
+    return Path(path).read_bytes() if os.path.isfile(path) and not os.path.islink(path) else None
+
+
+def _is_whole_jpeg(data: bytes) -> bool:
+    if not (data.startswith(b"\xff\xd8") and data.endswith(b"\xff\xd9")):
         return False
-    return np.array_equal(theirs.classes, labels.classes) and np.allclose(theirs.boxes, labels.boxes, atol=1e-3)
-
-
-def _ends_as_jpeg(path: str) -> bool:
-    with open(path, "rb") as file:
-        file.seek(max(0, os.fstat(file.fileno()).st_size - 2))
-        return file.read() == b"\xff\xd9"
+    if has_zeroed_sector(data):  # a plain area can be coded as zeros too
+        try:
+            open_image(data, ANY_SIZE).checked()
+        except Rejected:
+            return False
+    return True

@@ -1,7 +1,6 @@
-"""The files that one source has in the output folder, and how they are written and removed safely."""
+"""Where one source's outputs lie, and how a file is written so that it is never seen half done."""
 
 import contextlib
-import errno
 import os
 import threading
 from pathlib import Path
@@ -11,80 +10,44 @@ from yolo_augment.common.errors import CannotRun, Rejected
 
 MAX_COPIES = 999
 NAME_BYTES = 255
+KINDS = ("images", "labels")  # the folders that training reads
+PRIVATE = ".yolo-augment"  # the folder of the journal
 TEMPORARY = ".yolo-augment-part-"
-# These come from one source's name. Any other failure to write would hit every source.
-_NAME_ERRORS = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.EINVAL, errno.EILSEQ)
-
-
-class OutputState(NamedTuple):
-    """What is known about one output image and its label. OutputState 0 is the original."""
-
-    ours: bool  # this tool wrote it, or was about to
-    current: bool  # it is whole, and stems from today's source and settings
-    image_bytes: int = 0
-    label_bytes: int = 0
-
-
-UNWRITTEN = OutputState(ours=True, current=False)
 
 
 class OutputPaths(NamedTuple):
-    """Where one source's outputs go."""
+    """Number 0 is the original, and the copies count from 1."""
 
     output: str
     folder: str  # below images/ and labels/; empty, or ending in a slash
     stem: str
-    suffix: str  # the source's
+    suffix: str  # the original's
+
+    def image(self, number: int) -> str:
+        base = f"{self.output}/images/{self.folder}{self.stem}"
+        return f"{base}_{number}.jpg" if number else base + self.suffix
 
     def images(self, number: int) -> list[str]:
-        """The image's path, then the one that the Albumentations script used, where that differs."""
-        base = f"{self.output}/images/{self.folder}{self.stem}"
-        if number == 0:
-            return [base + self.suffix]
-        return [f"{base}_{number}.jpg"] + ([] if self.suffix == ".jpg" else [f"{base}_{number}{self.suffix}"])
+        """Return the image's path, then the one that the Albumentations script used, where that differs."""
+        if number == 0 or self.suffix == ".jpg":
+            return [self.image(number)]
+        return [self.image(number), f"{self.output}/images/{self.folder}{self.stem}_{number}{self.suffix}"]
 
     def label(self, number: int) -> str:
-        return f"{self.output}/labels/{self.folder}{self.stem}{f'_{number}' if number else ''}.txt"
+        base = f"{self.output}/labels/{self.folder}{self.stem}"
+        return f"{base}_{number}.txt" if number else f"{base}.txt"
+
+    def find_image(self, number: int) -> str:
+        """Return the first of the image's paths that exists, or the usual one."""
+        usual, *others = self.images(number)
+        if others and not os.path.lexists(usual):
+            return next(filter(os.path.lexists, others), usual)
+        return usual
 
     def check_name(self, copies: int) -> None:
         """Raises Rejected, so that the original is not written where its copies cannot be."""
-        if len(os.fsencode(os.path.basename(self.images(copies)[0]))) > NAME_BYTES:
+        if len(os.fsencode(os.path.basename(self.image(copies)))) > NAME_BYTES:
             raise Rejected(f"its name is too long: with a copy's number it passes {NAME_BYTES} bytes")
-
-    def find_image(self, number: int) -> str | None:
-        return next(filter(os.path.isfile, self.images(number)), None)
-
-    def sizes(self, number: int) -> tuple[int | None, int | None]:
-        """The image's and the label's; None for one that is missing."""
-        image, *other = self.images(number)
-        image_bytes = _size(image)
-        return _size(other[0]) if image_bytes is None and other else image_bytes, _size(self.label(number))
-
-    def write(self, number: int, image: bytes, label: bytes) -> OutputState:
-        """The image comes last and by a rename, so it is never partial and never beside another's label."""
-        path, *_ = paths = self.images(number)
-        temporary, label_path = _temporary(path), self.label(number)
-        written = [temporary]
-        try:
-            _create(temporary, image)
-            for old in paths:
-                _remove(old)
-            written.append(label_path)
-            _create(label_path, label)
-            os.rename(temporary, path)
-        except OSError as error:
-            for unfinished in written:
-                with contextlib.suppress(OSError):
-                    os.unlink(unfinished)
-            if error.errno in _NAME_ERRORS:
-                raise Rejected(f"cannot write {path}: {error.strerror}") from None
-            raise cannot_write(self.output, error) from None
-        return OutputState(True, True, len(image), len(label))
-
-    def remove(self, number: int) -> None:
-        for path in [*self.images(number), self.label(number)]:
-            if os.path.isfile(path):
-                _remove(path)
 
 
 def cannot_write(output: str, error: Exception) -> CannotRun:
@@ -93,12 +56,10 @@ def cannot_write(output: str, error: Exception) -> CannotRun:
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """Replace a file in one step, unless it already holds this."""
-    if path.is_file() and path.read_bytes() == data:
-        return
-    temporary = _temporary(str(path.absolute()))
+    """Replace a file in one step."""
+    temporary = temporary_beside(str(path.absolute()))
     try:
-        _create(temporary, data)
+        create(temporary, data)
         os.rename(temporary, path)
     except OSError as error:
         with contextlib.suppress(OSError):
@@ -106,44 +67,26 @@ def write_whole(path: Path, data: bytes) -> None:
         raise CannotRun(f"cannot write {path}: {error.strerror}") from None
 
 
-def sweep(output: str) -> None:
-    """Remove the temporary files of a process that was killed."""
-    for folder, subfolders, files in os.walk(output, followlinks=True):
-        if folder == output:
-            subfolders[:] = ["images"]
-        for file in files:
-            if file.startswith(TEMPORARY):
-                _remove(f"{folder}/{file}")
+def temporary_beside(path: str) -> str:
+    return f"{path.rpartition('/')[0]}/{TEMPORARY}{threading.get_native_id()}"
 
 
-def _temporary(beside: str) -> str:
-    return f"{beside.rpartition('/')[0]}/{TEMPORARY}{threading.get_native_id()}"
-
-
-def _create(path: str, data: bytes) -> None:
-    """Always a new file: writing into an old one could reach a source through a link."""
+def create(path: str, data: bytes) -> None:
+    """Write a file that does not exist yet. Writing into an old one could reach a source through a link."""
     flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
     try:
         descriptor = os.open(path, flags, 0o666)
-    except (FileExistsError, FileNotFoundError):
-        _remove(path)
+    except (FileNotFoundError, FileExistsError):
+        if TEMPORARY in path:  # a killed process may have had this thread's id
+            Path(path).unlink(missing_ok=True)
         os.makedirs(os.path.dirname(path), exist_ok=True)
         descriptor = os.open(path, flags, 0o666)
     try:
         rest = memoryview(data)
         while rest:
             rest = rest[os.write(descriptor, rest) :]
+    except OSError:
+        os.unlink(path)
+        raise
     finally:
         os.close(descriptor)
-
-
-def _remove(path: str) -> None:
-    with contextlib.suppress(FileNotFoundError):
-        os.unlink(path)
-
-
-def _size(path: str) -> int | None:
-    try:
-        return os.stat(path).st_size
-    except OSError:
-        return None

@@ -1,148 +1,119 @@
 """The journal: what has been made from each source. docs/journal.md describes the format."""
 
 import contextlib
-import fcntl
+import itertools
 import json
 import logging
 import os
-import socket
 import sqlite3
-import sys
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from yolo_augment.common.errors import CannotRun
-from yolo_augment.formats.splits import Split
-from yolo_augment.output.files import OutputPaths, OutputState, cannot_write
+from yolo_augment.output import schema
+from yolo_augment.output.files import PRIVATE, cannot_write, write_whole
+from yolo_augment.output.lock import Lock
+from yolo_augment.output.migrate import migrate
+from yolo_augment.output.record import Record
+from yolo_augment.output.schema import FORMAT_VERSION, TEXT, Damaged
 
 log = logging.getLogger(__name__)
-FORMAT_VERSION = 1
-FOLDER = ".yolo-augment"
-LOCK_PATIENCE = 2  # seconds: the workers of a killed run hold its lock for a moment longer
-PENDING, DONE, REJECTED = "pending", "done", "rejected"
+Item = TypeVar("Item")
+LAST_PLAUSIBLE_FORMAT = 1000
+MIRRORED_NOTE = "split"  # also kept in a file of its own: without it, a lost journal would put val into train
+_DISK_TROUBLE = ("disk i/o", "full", "unable to open", "locked", "locking")
 
 
-class Record(NamedTuple):
-    """One row of the table `sources`."""
+class Picture(NamedTuple):
+    """What is kept of a source's pixels, to compare it with others. It is only a cache."""
 
-    name: str
-    folder: str
-    stem: str
-    side: str = ""
-    family: str = ""
-    repeat: float = 0.0
-    state: str = PENDING
-    stamp: int = 0
-    digest: str = ""
-    settings: str = ""
-    copies: int = 0
-    pairs: str = "[]"  # these two stay JSON in memory, which takes a fifth of the space
-    classes: str = "{}"
-    cause: str = ""
-
-    @property
-    def split(self) -> Split:
-        return Split(self.side)
-
-    def target(self, output: str) -> OutputPaths:
-        return OutputPaths(output, self.folder, self.stem, self.name[self.name.rindex(".") :])
-
-    def remove_outputs(self, output: str) -> None:
-        for number in range(self.pair_count):
-            self.target(output).remove(number)
-
-    def read_pairs(self) -> list[OutputState]:
-        return [OutputState(*values) for values in json.loads(self.pairs)]
-
-    def with_pairs(self, pairs: Iterable[OutputState]) -> "Record":
-        return self._replace(pairs="[" + ",".join("[%d,%d,%d,%d]" % pair for pair in pairs) + "]")  # noqa: UP031
-
-    @property
-    def pair_count(self) -> int:
-        return self.pairs.count("[") - 1
-
-    def read_classes(self) -> dict[int, list[int]]:
-        return {int(number): counts for number, counts in json.loads(self.classes).items()}
+    stamp: int
+    digest: str
+    thumbnail: bytes
 
 
-_TYPES = {str: "TEXT", int: "INTEGER", float: "REAL"}
-_COLUMNS = ", ".join(f"{name} {_TYPES[kind]} NOT NULL" for name, kind in Record.__annotations__.items())
-_SCHEMA = f"""
-    BEGIN;
-    CREATE TABLE sources ({_COLUMNS}, PRIMARY KEY (name));
-    CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL);
-    PRAGMA user_version = {FORMAT_VERSION};
-    COMMIT;
-"""
-# Text goes in as bytes, because a file name need not be valid UTF-8.
-_PLACES = ", ".join("CAST(? AS TEXT)" if kind is str else "?" for kind in Record.__annotations__.values())
+def journal_path(output: str) -> Path:
+    return Path(output, PRIVATE, "journal.sqlite")
 
 
 class Journal:
-    """Holds the output folder's lock while it is open. `records` mirrors the table, so a poll reads nothing."""
+    """Holds the output folder's lock while it is open. Records and notes are mirrored, so a poll reads nothing."""
 
     def __init__(self, output: str) -> None:
-        self.output = output
-        self.path = Path(output, FOLDER, "journal.sqlite")
+        self.output, self.path = output, journal_path(output)
         self.records: dict[str, Record] = {}
-        self._open()
+        self._notes: dict[str, Any] = {}
+        self._mirror = self.path.with_name(f"{MIRRORED_NOTE}.json")
+        self._closing = contextlib.ExitStack()
+        self._failed = False
+        self.reopen()
 
-    def _open(self) -> None:
-        with self.writing():
+    @property
+    def needs_reopening(self) -> bool:
+        """Whether it was deleted or found damaged since it was opened."""
+        return self._failed or not self.path.exists()
+
+    def reopen(self) -> None:
+        self.close()
+        self._failed = True
+        with self.writing(), contextlib.ExitStack() as closing:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._lock = _take_lock(self.path.with_name("lock"), self.output)
+            closing.callback(Lock(self.path.with_name("lock"), self.output).release)
+            self._db = sqlite3.connect(self.path)
+            closing.callback(lambda: self._db.close())  # whichever connection is open by then
             try:
                 self._load()
-            except BaseException:
-                self.close()
-                raise
+            except (Damaged, sqlite3.DatabaseError, UnicodeError) as error:
+                if not isinstance(error, Damaged) and self._is_disk_trouble(error):
+                    raise
+                self._rebuild()
+            with contextlib.suppress(OSError, ValueError):
+                self._notes.setdefault(MIRRORED_NOTE, json.loads(self._mirror.read_bytes()))
+            self._closing, self._failed = closing.pop_all(), False
 
-    def _load(self) -> None:
-        self._db = sqlite3.connect(self.path)
-        self._db.text_factory = os.fsdecode
-        try:
-            (version,) = self._db.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT_VERSION:
-                raise CannotRun(f"{self.path} has format {version}, from a newer yolo-augment; upgrade this one")
-            self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;" + _SCHEMA * (version == 0))
-            self.records = {row[0]: _compact(Record(*row)) for row in self._db.execute("SELECT * FROM sources")}
-        except sqlite3.DatabaseError as error:
-            if type(error) is not sqlite3.DatabaseError:  # its subclasses stand for a full disk and the like
-                raise
-            self._db.close()
-            aside = self.path.replace(self.path.with_suffix(".damaged"))
-            log.warning("%s", f"The journal is damaged, and was moved to {aside}. Whole outputs will be adopted.")
-            self._load()
-
-    def reopen_if_gone(self) -> bool:
-        """For when the output folder is deleted, or its journal is, between two polls."""
-        if self.path.exists():
-            return False
-        self.close()
-        self._open()
-        return True
+    def close(self) -> None:
+        self._closing.close()
 
     def save(self, records: Iterable[Record], forget: Iterable[str] = ()) -> None:
+        """Write and delete rows in one transaction."""
         records, forget = list(records), list(forget)
-        rows = ([os.fsencode(value) if isinstance(value, str) else value for value in record] for record in records)
+        if not (records or forget):
+            return
+        names = [[os.fsencode(name)] for name in forget]
         with self.writing(), self._db:
-            self._db.executemany(f"INSERT OR REPLACE INTO sources VALUES ({_PLACES})", rows)
-            self._db.executemany("DELETE FROM sources WHERE name = CAST(? AS TEXT)", [[os.fsencode(n)] for n in forget])
-        self.records.update((record.name, _compact(record)) for record in records)
+            self._db.executemany(f"DELETE FROM sources WHERE name = {TEXT}", names)
+            self._db.executemany(f"DELETE FROM pictures WHERE name = {TEXT}", names)
+            self._db.executemany(schema.SAVE_SOURCE, map(schema.source_row, records))
         for name in forget:
             del self.records[name]
+        self.records.update((record.name, record) for record in records)
 
     def recall(self, key: str, default: Any = None) -> Any:
-        with self.writing():
-            row = self._db.execute("SELECT value FROM notes WHERE key = ?", [key]).fetchone()
-        return json.loads(row[0]) if row else default
+        return self._notes.get(key, default)
 
     def remember(self, key: str, value: Any) -> None:
-        if self.recall(key) != value:
+        value = json.loads(json.dumps(value))  # as it will be read back
+        if key == MIRRORED_NOTE and (self._notes.get(key) != value or not self._mirror.exists()):
+            write_whole(self._mirror, json.dumps(value).encode())
+        if self._notes.get(key) != value:
             with self.writing(), self._db:
-                self._db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", [key, json.dumps(value)])
+                self._db.execute(schema.SAVE_NOTE, schema.note_row(key, value))
+            self._notes[key] = value
+
+    def picture(self, name: str, stamp: int) -> Picture | None:
+        with self.writing():
+            query = f"SELECT digest, thumbnail FROM pictures WHERE name = {TEXT} AND stamp = ?"
+            row = self._db.execute(query, [os.fsencode(name), stamp]).fetchone()
+        if row is None or not all(isinstance(value, bytes) for value in row):
+            return None
+        digest, thumbnail = row
+        return Picture(stamp, os.fsdecode(digest), thumbnail)
+
+    def save_pictures(self, pictures: Iterable[tuple[str, Picture]]) -> None:
+        rows = [(os.fsencode(name), *picture) for name, picture in pictures]
+        with self.writing(), self._db:
+            self._db.executemany(f"REPLACE INTO pictures VALUES ({TEXT}, ?, ?, ?)", rows)
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
@@ -150,40 +121,53 @@ class Journal:
         try:
             yield
         except (OSError, sqlite3.Error) as error:
+            self._failed |= isinstance(error, sqlite3.Error)
             raise cannot_write(self.output, error) from None
 
-    def close(self) -> None:
-        if hasattr(self, "_db"):
-            self._db.close()
-        if not self._lock.closed:
-            fcntl.flock(self._lock, fcntl.LOCK_UN)  # closing alone would leave it to the forked workers
-            self._lock.close()
+    def _load(self) -> None:
+        db = self._db
+        db.text_factory = bytes
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if FORMAT_VERSION < version <= LAST_PLAUSIBLE_FORMAT:
+            raise CannotRun(f"{self.path} has format {version}, from a newer yolo-augment; upgrade this one")
+        if not 0 <= version <= FORMAT_VERSION or db.execute("PRAGMA integrity_check(1)").fetchall() != [(b"ok",)]:
+            raise Damaged
+        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+        if version == 0:
+            db.executescript(f"BEGIN; {'; '.join(schema.CREATE_TABLES)}; COMMIT;")
+        elif version == 1:
+            migrate(db, self.output)
+        tables = {text.decode() for (text,) in db.execute("SELECT sql FROM sqlite_master WHERE type = 'table'")}
+        if not tables.issuperset(schema.CREATE_TABLES[:-1]):
+            raise Damaged
+        db.executescript("BEGIN; DELETE FROM notes WHERE 0; ROLLBACK;")  # a damaged header can make it read-only
+        records = map(schema.read_source, db.execute("SELECT * FROM sources"))
+        self.records = {record.name: record for record in records}
+        self._notes = dict(map(schema.read_note, db.execute("SELECT * FROM notes")))
 
+    def _is_disk_trouble(self, error: Exception) -> bool:
+        return any(words in str(error).lower() for words in _DISK_TROUBLE) or not os.access(self.path, os.W_OK)
 
-def _compact(record: Record) -> Record:
-    """Share the strings that most rows have in common."""
-    intern = sys.intern
-    return record._replace(
-        folder=intern(record.folder),
-        side=intern(str(record.side)),
-        state=intern(record.state),
-        settings=intern(record.settings),
-    )
+    def _rebuild(self) -> None:
+        """Set the file aside, and start a new one with the rows that are still sound."""
+        records, notes = self._salvage("sources", schema.read_source), self._salvage("notes", schema.read_note)
+        self._db.close()
+        names = (f"journal.damaged{f'-{number}' if number > 1 else ''}" for number in itertools.count(1))
+        aside = next(path for path in map(self.path.with_name, names) if not path.exists())
+        for ending in ("-wal", "-shm"):
+            Path(f"{self.path}{ending}").unlink(missing_ok=True)
+        self.path.rename(aside)
+        log.warning("The journal is damaged, and was moved to %s. It is rebuilt from the output's files.", aside)
+        self._db = sqlite3.connect(self.path)
+        self._load()
+        self.save(records)
+        for key, value in notes:
+            self.remember(key, value)
 
-
-def _take_lock(path: Path, output: str) -> Any:
-    file = path.open("a+b", buffering=0)
-    deadline = time.monotonic() + LOCK_PATIENCE
-    while True:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            break
-        except BlockingIOError:
-            if time.monotonic() > deadline:
-                file.close()
-                raise CannotRun(f"{output} is in use by another yolo-augment: {path.read_text()}") from None
-            time.sleep(0.05)
-    with contextlib.suppress(OSError):  # a full disk gets its message from the journal, or leaves room to prune
-        file.truncate(0)
-        file.write(f"process {os.getpid()} on {socket.gethostname()}, started {time.strftime('%F %T')}".encode())
-    return file
+    def _salvage(self, table: str, read: Callable[[Any], Item]) -> list[Item]:
+        found = []
+        with contextlib.suppress(sqlite3.Error, UnicodeError):
+            for row in self._db.execute(f"SELECT * FROM {table}"):
+                with contextlib.suppress(Damaged):
+                    found.append(read(row))
+        return found

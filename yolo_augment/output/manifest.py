@@ -1,59 +1,63 @@
-"""The files at the top of the output: data.yaml for the trainer, and the list of rejected sources."""
+"""What the files at the top of the output say: data.yaml and its lists for the trainer, and rejected.txt."""
 
 import os
 from collections import defaultdict
-from collections.abc import Collection
-from pathlib import Path
+from collections.abc import Collection, Iterable
 
-from yolo_augment.common import text
+from yolo_augment.common.text import printable
 from yolo_augment.formats import yolo_yaml
+from yolo_augment.formats.splits import Split
 from yolo_augment.formats.yolo_yaml import Classes
-from yolo_augment.output.files import write_whole
-from yolo_augment.output.journal import Journal, Record
+from yolo_augment.output.record import Record
 
+DATA_YAML = "data.yaml"
 REJECTED_FILE = "rejected.txt"
 
 
-def write_rejected(output: str, causes: Collection[str]) -> None:
-    path = Path(output, REJECTED_FILE)
-    if causes:
-        write_whole(path, "".join(text.printable(cause) + "\n" for cause in sorted(causes)).encode())
-    else:
-        path.unlink(missing_ok=True)
+def rejected_list(errors: Iterable[str]) -> bytes:
+    return "".join(printable(error) + "\n" for error in sorted(errors)).encode()
 
 
-def write_data_yaml(journal: Journal, classes: Classes) -> list[str]:
-    """Only a dataset with splits gets one. Returns notes."""
-    records = [record for record in journal.records.values() if record.split and record.digest and record.pair_count]
-    path = Path(journal.output, "data.yaml")
-    if not records:
-        return []
-    if path.exists() and path.stat().st_size and not path.read_bytes().startswith(yolo_yaml.HEADER.encode()):
-        return [f"{path} is not this tool's, and is left as it is."]
-    splits = _split_paths(records, journal.output)
-    class_count = 1 + max((number for record in records for number in record.read_classes()), default=0)
-    write_whole(path, yolo_yaml.render(splits, classes, class_count).encode())
-    return [] if "val" in splits else [f"{path} has no val split, which training needs; --split makes one."]
+def training_files(records: Collection[Record], classes: Classes, output: str) -> dict[str, bytes]:
+    """Return data.yaml, and a list for each split that has no folders of its own, by file name."""
+    files: dict[str, bytes] = {}
+    paths: dict[Split, list[str]] = {}
+    for split, folders in _own_folders(records).items():
+        if folders is None:
+            files[f"{split}.txt"] = _image_list([record for record in records if record.split is split], output)
+            paths[split] = [f"{split}.txt"]
+        else:
+            paths[split] = sorted(f"images/{folder}".rstrip("/") for folder in folders)
+    class_count = 1 + max(max(record.classes, default=0) for record in records)
+    return files | {DATA_YAML: yolo_yaml.render(paths, classes, class_count).encode()}
 
 
-def _split_paths(records: list[Record], output: str) -> dict[str, list[str]]:
-    """For each split, the topmost folders that hold nothing else, or a list of files where there are none such."""
-    places: set[tuple[str, str]] = {(record.folder, record.split) for record in records}
+def _own_folders(records: Iterable[Record]) -> dict[Split, set[str] | None]:
+    """Return each split's topmost folders that hold no other split, or None if some of its images lie in none."""
+    places = {(record.folder, record.split) for record in records}
     splits_below = defaultdict(set)
     for folder, split in places:
         for ancestor in _ancestors(folder):
             splits_below[ancestor].add(split)
-    tops: dict[str, set[str | None]] = defaultdict(set)
+    tops: dict[Split, set[str]] = defaultdict(set)
+    mixed = set()
     for folder, split in places:
-        tops[split].add(next((top for top in _ancestors(folder)[bool(folder) :] if splits_below[top] == {split}), None))
-    paths = {split: sorted(f"images/{top}".rstrip("/") for top in tops[split]) for split in tops}
-    for split in (split for split in tops if None in tops[split]):
-        targets = [(record.target("."), record.pair_count) for record in records if record.split == split]
-        listed = (path for target, count in targets for number in range(count) for path in target.images(number))
-        lines = sorted(f"{path}\n" for path in listed if os.path.isfile(f"{output}/{path}"))
-        write_whole(Path(output, f"{split}.txt"), os.fsencode("".join(lines)))
-        paths[split] = [f"{split}.txt"]
-    return paths
+        candidates = _ancestors(folder)[1:] or [""]  # images/ itself only if images lie right in it
+        own = [ancestor for ancestor in candidates if splits_below[ancestor] == {split}]
+        tops[split].update(own[:1])
+        if not own:
+            mixed.add(split)
+    return {split: None if split in mixed else {""} if "" in tops[split] else tops[split] for split in tops}
+
+
+def _image_list(records: Iterable[Record], output: str) -> bytes:
+    lines = []
+    for record in records:
+        paths = record.paths(output)
+        for number, state in enumerate(record.outputs):
+            if state.image.exists:
+                lines.append(f".{paths.find_image(number).removeprefix(output)}\n")
+    return os.fsencode("".join(sorted(lines)))
 
 
 def _ancestors(folder: str) -> list[str]:

@@ -1,13 +1,17 @@
 """Give each source a folder and a stem in the output, so that no two ever share a file name."""
 
+import functools
 import hashlib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from yolo_augment.datasets.layout import split_named
+from yolo_augment.datasets.scan import IMAGE_SUFFIXES
+from yolo_augment.datasets.source import Source
 from yolo_augment.output.files import OutputPaths
-from yolo_augment.output.journal import Record
+from yolo_augment.output.record import Record
 
 COPY_NUMBER = re.compile(r"(.*)_[1-9]\d{0,2}", re.DOTALL)  # up to MAX_COPIES, as N may be raised later
 
@@ -28,21 +32,27 @@ def fallback_stem(name: str) -> str:
     return f"{own_stem(name)}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:6]}"
 
 
+class _Listing(NamedTuple):
+    names: set[str]
+    image_suffixes: list[str]
+
+
 class Names:
     """The stems that are taken, and the image files that the output already has. Made anew for each pass."""
 
     def __init__(self, output: str, records: Iterable[Record]) -> None:
         self._output = output
-        self._files: dict[str, set[str]] = {}
+        self._listings: dict[str, _Listing] = {}
         self._taken: dict[str, str] = {}  # folder and stem, in one letter case for disks that ignore it: the source
         self._blocked: dict[str, str] = {}  # `a`, where `a_1` is taken
         self.contested: set[str] = set()  # sources whose names another one wanted too
         for record in records:
             self._take(record.name, record.folder + record.stem)
 
-    def assign(self, name: str, folder: str) -> str:
+    def assign(self, source: Source, folder: str) -> str:
+        name = source.name
         stem = fallback_stem(name)
-        if not self.has_original(name, folder, stem):  # as it would, had it been renamed before a journal was lost
+        if not self.has_original(source, folder, stem):  # as it would, had it been renamed before a journal was lost
             rival = self._rival(folder + own_stem(name))
             if rival is None:
                 stem = own_stem(name)
@@ -53,13 +63,25 @@ class Names:
         self._take(name, folder + stem)
         return stem
 
-    def has_original(self, name: str, folder: str, stem: str) -> bool:
-        return stem + name[name.rindex(".") :] in self.listing(folder)
+    def has_original(self, source: Source, folder: str, stem: str) -> bool:
+        return stem + source.suffix in self._listing(folder).names
 
-    def has_any(self, target: OutputPaths, copies: int) -> bool:
-        files = self.listing(target.folder)
-        paths = (path for number in range(copies + 1) for path in target.images(number))
-        return bool(files) and any(path.rpartition("/")[2] in files for path in paths)
+    @functools.cached_property
+    def is_divided(self) -> bool:
+        return os.path.isdir(f"{self._output}/images/val")
+
+    def has_outputs(self, folder: str, stem: str) -> bool:
+        """Return whether the original or one of its first copies is there."""
+        return any(self.existing_images(OutputPaths(self._output, folder, stem, ""), copies=7))
+
+    def existing_images(self, paths: OutputPaths, copies: int) -> Iterator[tuple[int, str]]:
+        """Yield the number and path of each image in the output that has one of these stems, whatever its suffix."""
+        names, suffixes = self._listing(paths.folder)
+        for suffix in suffixes:
+            for number in range(copies + 1):
+                name = f"{paths.stem}_{number}{suffix}" if number else paths.stem + suffix
+                if name in names:
+                    yield number, f"{self._output}/images/{paths.folder}{name}"
 
     def _rival(self, key: str) -> str | None:
         key = key.casefold()
@@ -72,8 +94,12 @@ class Names:
         if copy_of := COPY_NUMBER.fullmatch(key):
             self._blocked[copy_of[1]] = name
 
-    def listing(self, folder: str) -> set[str]:
-        if folder not in self._files:
+    def _listing(self, folder: str) -> _Listing:
+        if folder not in self._listings:
             path = f"{self._output}/images/{folder}"
-            self._files[folder] = set(os.listdir(path)) if os.path.isdir(path) else set()
-        return self._files[folder]
+            names = set(os.listdir(path)) if os.path.isdir(path) else set()
+            suffixes = {name[name.rfind(".") :] for name in names}
+            self._listings[folder] = _Listing(
+                names, [suffix for suffix in suffixes if suffix.lower() in IMAGE_SUFFIXES]
+            )
+        return self._listings[folder]

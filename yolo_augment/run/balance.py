@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from yolo_augment.formats.yolo_yaml import Classes
 from yolo_augment.output.files import MAX_COPIES
-from yolo_augment.output.journal import Record
+from yolo_augment.output.record import Record
 
 
 def repeat_factors(new: Mapping[str, Collection[float]], known: Iterable[Collection[float]]) -> dict[str, float]:
@@ -36,7 +36,7 @@ def class_counts(records: Iterable[Record], classes: Classes) -> list[ClassCount
     before: Counter[int] = Counter()
     after: Counter[int] = Counter()
     for record in records:
-        for number, (in_source, in_outputs) in record.read_classes().items():
+        for number, (in_source, in_outputs) in record.classes.items():
             before[number] += in_source
             after[number] += in_outputs
     return [ClassCount(classes.name(number), count, after[number]) for number, count in before.most_common()]

@@ -19,7 +19,7 @@ BLOCK = 4096  # a label file takes a whole one
 
 
 def estimate(tasks: Sequence[Task], context: Context, output: str) -> list[str]:
-    """Notes on the space for the files that are not there yet."""
+    """Return notes on the space for the files that are not there yet."""
     pixels = []
     for task in spread(tasks, SAMPLE):
         with contextlib.suppress(Exception), Image.open(task.source.image, formats=FORMATS) as header:
@@ -30,10 +30,10 @@ def estimate(tasks: Sequence[Task], context: Context, output: str) -> list[str]:
     needed = 0.0
     for task in tasks:
         if not task.adopt:
-            present = sum(pair.image_bytes > 0 for pair in task.outputs)
-            needed += (present == 0) * (task.source.size + BLOCK) + max(
-                0, task.copies + 1 - max(present, 1)
-            ) * copy_bytes
+            present = len([output for output in task.outputs if output.image.exists])
+            if not present:
+                needed += task.source.size + BLOCK
+            needed += max(0, task.copies + 1 - max(present, 1)) * copy_bytes
     free = shutil.disk_usage(output).free
     sources = text.count(len(tasks), "source")
     note = f"{sources} to do: about {text.size(needed)} more, with {text.size(free)} free."

@@ -11,9 +11,10 @@ from yolo_augment.common.cancel import CancelToken
 from yolo_augment.common.errors import CannotRun
 from yolo_augment.datasets.dataset import Dataset
 from yolo_augment.datasets.source import Source
-from yolo_augment.formats.splits import SPLITS
-from yolo_augment.output.journal import REJECTED, Journal, Record
+from yolo_augment.formats.splits import SPLITS, Split
+from yolo_augment.output.journal import Journal
 from yolo_augment.output.names import Names, fallback_stem, output_folder, own_stem
+from yolo_augment.output.record import Record, Status
 from yolo_augment.settings.model import Settings
 
 SPLIT_SIGNS = ("data.yaml", "images/val")
@@ -23,6 +24,11 @@ SAMPLE_BYTES = 16_384
 class SplitRule(NamedTuple):
     shares: str
     pattern: str | None
+
+
+class Assignment(NamedTuple):
+    split: Split
+    group: str
 
 
 def choose_split(settings: Settings, dataset: Dataset, journal: Journal) -> tuple[SplitRule | None, list[str]]:
@@ -59,18 +65,28 @@ def _refuse_parted_groups(records: Iterable[Record], pattern: str | None) -> Non
 
 
 def assign_splits(
-    due: Sequence[Source], records: Mapping[str, Record], rule: SplitRule, seed: int, names: Names, cancel: CancelToken
-) -> dict[str, tuple[str, str]]:
+    due: Sequence[Source],
+    records: Mapping[str, Record],
+    predecessors: Mapping[str, Record],
+    rule: SplitRule,
+    seed: int,
+    names: Names,
+    cancel: CancelToken,
+) -> dict[str, Assignment]:
     """Each new source's split and family. A family stays together; a new one goes where the shortfall is largest."""
     # One that was only ever rejected is new again: it may have been half copied when its family was read.
-    new = [s for s in due if not (r := records.get(s.name)) or not r.family or (r.state == REJECTED and not r.digest)]
+    new = [
+        s
+        for s in due
+        if not (r := records.get(s.name)) or not r.split_group or (r.status is Status.REJECTED and not r.digest)
+    ]
     new_names, pattern = {source.name for source in new}, rule.pattern
-    placed = [record for record in records.values() if record.family and record.name not in new_names]
+    placed = [record for record in records.values() if record.split_group and record.name not in new_names]
     shares: dict[str, float] = {
         split: int(share) / 100 for split, share in zip(SPLITS, rule.shares.split("/")) if int(share)
     }
     counts: Counter[str] = Counter(record.split for record in placed)
-    split_of: dict[str, str] = {record.family: record.split for record in placed}
+    split_of: dict[str, str] = {record.split_group: record.split for record in placed}
     split_of |= {family: record.split for record in placed if (family := _family_by_name(record.name, pattern))}
     families: dict[str, list[str]] = {}
     for source in new:
@@ -81,8 +97,9 @@ def assign_splits(
     def shuffled_largest_first(family: str) -> tuple[int, bytes]:
         return -len(families[family]), hashlib.sha256(os.fsencode(f"{seed}/{family}")).digest()
 
-    result: dict[str, tuple[str, str]] = {}
-    found = {name: split for name in new_names - records.keys() if (split := _split_on_disk(name, names))}
+    result: dict[str, Assignment] = {}
+    found = {s.name: split for s in new if s.name not in records and (split := _split_on_disk(s, names))}
+    found |= {name: record.split for name, record in predecessors.items() if record.split_group}
     for family, members in families.items():
         if split := split_of.get(family) or next(filter(None, map(found.get, members)), None):
             split_of[family] = split
@@ -93,7 +110,7 @@ def assign_splits(
             # By the share of its own quota that a split lacks, so that a small val is not left empty.
             split_of[family] = min(shares, key=lambda split: counts[split] / (shares[split] * total))
             counts[split_of[family]] += len(families[family])
-        result |= {name: (found.get(name, split_of[family]), family) for name in families[family]}
+        result |= {name: Assignment(Split(found.get(name, split_of[family])), family) for name in families[family]}
     return result
 
 
@@ -113,9 +130,10 @@ def _family_by_content(source: Source) -> str:
         return f"name:{source.name}"
 
 
-def _split_on_disk(name: str, names: Names) -> str | None:
+def _split_on_disk(source: Source, names: Names) -> str | None:
     """Where the output already has this source, as it does after a journal is lost."""
-    if not names.listing("val/"):  # the output was never split
+    if not names.is_divided:
         return None
+    name = source.name
     places = ((split, stem) for stem in (fallback_stem(name), own_stem(name)) for split in SPLITS)
-    return next((split for split, stem in places if names.has_original(name, output_folder(name, split), stem)), None)
+    return next((split for split, stem in places if names.has_outputs(output_folder(name, split), stem)), None)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from yolo_augment.bbox_utils import OUTLINES
 from yolo_augment.datasets.options import Unlabelled
+from yolo_augment.datasets.source import LARGEST_FILE_MB
 from yolo_augment.effects.recipe import Recipe
 from yolo_augment.labels.model import LabelKind
 from yolo_augment.output.files import MAX_COPIES
@@ -118,7 +119,7 @@ class Settings:
     )
 
     max_megapixels: float = _setting(number(0.001, 1000), "reject a larger image", change=Change.RETRIES)
-    max_file_mb: float = _setting(number(0.001, 2000), "reject a larger image file", change=Change.RETRIES)
+    max_file_mb: float = _setting(number(0.001, LARGEST_FILE_MB), "reject a larger image file", change=Change.RETRIES)
     max_label_rows: int = _setting(whole_number(1), "reject a longer label file", change=Change.RETRIES)
 
     def options(self, kind: type[Options]) -> Options:

@@ -23,8 +23,8 @@ from yolo_augment.render.dali.pipeline import DaliOptions
 from yolo_augment.render.dali.renderer import DaliRenderer
 from yolo_augment.render.dali.selfcheck import Verdict, check_device
 from yolo_augment.workers.base import BatchResult
-from yolo_augment.workers.cpu import without_cuda
 from yolo_augment.workers.execute import execute
+from yolo_augment.workers.pool import without_cuda
 from yolo_augment.workers.prepare import Prepared, prepare
 from yolo_augment.workers.processes import WorkerProcess
 from yolo_augment.workers.task import Context, Task
@@ -83,7 +83,7 @@ class DaliProcess:
         batch = execute(self._read(tasks, context), self._renderer, write_all, self._cancel)
         # The CPU gets a try at whatever failed for a reason outside its files.
         for result in batch.results:
-            if result.retry and result.digest:  # it had been read, so the fault arose here
+            if result.retry and result.written:  # it had been prepared, so the fault arose here
                 batch.device_error = batch.device_error or result.error
         batch.results = [result for result in batch.results if not result.retry]
         if self._setup.options.nv_encoder:

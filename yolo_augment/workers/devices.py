@@ -16,6 +16,7 @@ from yolo_augment.workers.dali import DaliWorker
 from yolo_augment.workers.dali_process import DaliSetup, Writers
 from yolo_augment.workers.dispatch import Dispatcher
 from yolo_augment.workers.options import DeviceOptions, Encoder
+from yolo_augment.workers.pool import ProcessPool
 
 MAX_BRANCHES = 32  # a source with more copies than the graph has branches is fed more than once
 MAX_DALI_THREADS = 8
@@ -33,8 +34,8 @@ class DaliParts(NamedTuple):
 @contextlib.contextmanager
 def start_workers(options: DeviceOptions, parts: DaliParts, cancel: CancelToken) -> Iterator[tuple[Dispatcher, str]]:
     """Give a dispatcher, and a line that says what was chosen and why. Raises CannotRun if a named device fails."""
-    cpu = CpuWorker(options.workers, cancel)  # first, as it forks
-    dispatcher = Dispatcher([cpu], cancel)
+    cpu = CpuWorker(processes := ProcessPool(options.workers, cancel))  # first, as it forks
+    dispatcher = Dispatcher([cpu], processes, cancel)
     with contextlib.closing(dispatcher):
         is_auto = options.device == ("auto",)
         cards, no_gpu = _find_cards(options)

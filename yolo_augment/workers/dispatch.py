@@ -10,6 +10,7 @@ from yolo_augment.common.cancel import CancelToken
 from yolo_augment.common.errors import DeviceError
 from yolo_augment.workers.base import BatchResult, Worker
 from yolo_augment.workers.meter import Meter
+from yolo_augment.workers.pool import ProcessPool
 from yolo_augment.workers.task import Context, Result, Task
 from yolo_augment.workers.task_queue import TaskQueue
 
@@ -19,8 +20,8 @@ log = logging.getLogger(__name__)
 class Dispatcher:
     """Gives each slot of each worker a thread. At least one of the workers must be CPU cores."""
 
-    def __init__(self, workers: Sequence[Worker], cancel: CancelToken) -> None:
-        self.workers = workers
+    def __init__(self, workers: Sequence[Worker], pool: ProcessPool, cancel: CancelToken) -> None:
+        self.workers, self.pool = workers, pool
         self.sitting_out: list[Worker] = []  # of the next call to `run`, as they have just failed
         self.meters: list[Meter] = []  # of the last call to `run`
         self.process_died = False  # likewise
@@ -77,6 +78,7 @@ class Dispatcher:
     def close(self) -> None:
         for worker in self.workers:
             worker.close()
+        self.pool.close()
 
 
 def _gather(arrivals: "queue.SimpleQueue[list[Result] | None]", slots: int) -> Generator[list[Result], None, None]:

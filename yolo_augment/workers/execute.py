@@ -48,8 +48,10 @@ def _finish(jobs: list[Job], renderer: Renderer, write_all: WriteAll, cancel: Ca
 
     for job in jobs:
         cancel.check()
-        if 0 in job.unwritten:
-            with _failing_only(job):
+        with _failing_only(job):
+            with stage("write"):
+                job.writer.start(adopting=job.task.adopt and bool(job.unwritten))
+            if 0 in job.unwritten:
                 _write(job, 0, job.original)
     requests = [job.request for job in jobs if not job.has_ended]
     with _failing_only(*jobs), contextlib.closing(renderer.render(requests)) as rendered:
@@ -59,7 +61,7 @@ def _finish(jobs: list[Job], renderer: Renderer, write_all: WriteAll, cancel: Ca
 
 def _write(job: Job, number: int, image: bytes) -> None:
     with stage("write"):
-        job.result.outputs[number] = job.task.paths.write(number, image, job.labels[number])
+        job.writer.write(number, image, job.labels[number])
     job.unwritten.remove(number)
 
 

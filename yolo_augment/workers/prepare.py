@@ -16,11 +16,13 @@ from yolo_augment.formats.splits import HELD_OUT
 from yolo_augment.formats.yolo_writer import is_plain, to_texts
 from yolo_augment.images.decode import SourceImage
 from yolo_augment.labels.model import Fitted
+from yolo_augment.output import writer
 from yolo_augment.output.adopt import adopt
-from yolo_augment.output.files import UNWRITTEN
+from yolo_augment.output.state import UNWRITTEN, outdated
+from yolo_augment.output.writer import SourceWriter, Version
 from yolo_augment.plan import Plan
 from yolo_augment.render.base import RenderRequest
-from yolo_augment.workers.task import Context, Result, Task, failure
+from yolo_augment.workers.task import Context, Result, Task, task_failure
 
 GROUP_BYTES = 6_000_000  # labels are moved for as many sources at once as hold this much in memory
 
@@ -31,6 +33,7 @@ class Job:
 
     task: Task
     request: RenderRequest
+    writer: SourceWriter
     original: bytes
     labels: list[bytes]  # by copy number
     unwritten: set[int]
@@ -64,7 +67,7 @@ def prepare(
                 image = job.request.image
                 image = for_renderer(image) if job.request.plans else image.checked()
         except Exception as error:
-            yield Prepared([], [failure(job.task.source, error)])
+            yield Prepared([], [task_failure(job.task, error)])
         else:
             yield Prepared([replace(job, request=job.request._replace(image=image))], [])
 
@@ -86,11 +89,13 @@ def _plan_all(tasks: Iterable[Task], context: Context, cancel: CancelToken) -> I
                 task.paths.check_name(task.copies)
                 sample = read_sample(task.source, context.limits, context.rules)
             with stage("plan"):
-                plans = plan_copies(sample, task.copies, context.copying, context.rules)
+                plans = plan_copies(
+                    sample._replace(name=task.draw_name or sample.name), task.copies, context.copying, context.rules
+                )
         except CannotRun:
             raise
         except Exception as error:
-            yield failure(task.source, error)
+            yield task_failure(task, error)
             continue
         group.append(_Planned(task, sample, plans))
         held += sample.image.memory + 30 * len(sample.label_data) * task.copies
@@ -115,7 +120,7 @@ def _label_all(group: list[_Planned], context: Context) -> list[Job | Result]:
             ]
     except Exception as error:
         if len(group) == 1:
-            return [failure(group[0].task.source, error)]
+            return [task_failure(group[0].task, error)]
         return [_label_all([member], context)[0] for member in group]
 
 
@@ -126,14 +131,10 @@ def _job(planned: _Planned, labels: list[Fitted], texts: list[bytes], context: C
     repaired = parsed.clipped or parsed.dropped
     if task.source.split in HELD_OUT and not repaired and is_plain(sample.label_data, parsed.labels.kind):
         texts[0] = sample.label_data
-    if task.adopt:
-        outputs = adopt(task.source, task.paths, sample, texts, context.rules)
-    elif sample.digest == task.digest:
-        outputs = list(task.outputs)
-    else:
-        outputs = [output._replace(current=False) for output in task.outputs]
+    files = _writer(task, sample, texts, context)
+    outputs = files.outputs
     outputs += [UNWRITTEN] * (len(texts) - len(outputs))
-    due = [number for number in range(len(texts)) if not outputs[number].current]
+    due = [number for number in range(len(texts)) if not outputs[number].is_done]
     due_plans = {number: plans[number - 1] for number in due if number > 0}
     in_source = Counter(parsed.labels.classes.tolist())
     in_outputs = Counter(itertools.chain(*[fitted.labels.classes.tolist() for fitted in labels]))
@@ -143,10 +144,28 @@ def _job(planned: _Planned, labels: list[Fitted], texts: list[bytes], context: C
         outputs=outputs,
         classes={number: (count, in_outputs[number]) for number, count in in_source.items()},
         written=due,
+        set_aside=files.guard.moved,
         pixels=math.prod(sample.image.size) * len(due_plans),
         adopted=len(texts) - len(due) if task.adopt else 0,
         clipped=sum(labels[number].clipped for number in due),
         dropped=sum(labels[number].dropped for number in due),
     )
     original = sample.image_data if 0 in due else b""
-    return Job(task, RenderRequest(sample.name, sample.image, due_plans), original, texts, set(due), result)
+    return Job(task, RenderRequest(sample.name, sample.image, due_plans), files, original, texts, set(due), result)
+
+
+def _writer(task: Task, sample: Sample, texts: list[bytes], context: Context) -> SourceWriter:
+    """Work out which outputs exist, and which of them are still right."""
+    digest, outputs = task.digest, list(task.outputs)
+    version = Version(sample.name, sample.digest, task.settings)
+    if entries := writer.read_log(writer.log_path(task.paths.output, sample.name)):  # another worker began this task
+        digest, outputs = writer.replay(entries, version._replace(digest=digest), outputs)
+        outputs = writer.without_unfinished(task.paths, outputs)
+    elif task.adopt:
+        outputs, obsolete = adopt(task.paths, sample, texts, context.rules)
+        if task.rebuild:
+            outputs[: len(texts)] = [output._replace(ours=True) for output in outdated(outputs[: len(texts)])]
+        return SourceWriter(task.paths, version, outputs, obsolete)
+    if digest != sample.digest:
+        return SourceWriter(task.paths, version, [], obsolete=outputs)
+    return SourceWriter(task.paths, version, outputs)

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from yolo_augment.common.errors import Rejected, describe
 from yolo_augment.copies import CopyOptions
-from yolo_augment.datasets.source import ReadLimits, Source
+from yolo_augment.datasets.source import ReadLimits, Source, source_digest
 from yolo_augment.labels.model import LabelRules
-from yolo_augment.output.files import OutputPaths, OutputState
+from yolo_augment.output.files import OutputPaths
+from yolo_augment.output.state import OutputState
+from yolo_augment.workers.processes import ProcessDied
 
 
 class Context(NamedTuple):
@@ -27,6 +29,9 @@ class Task(NamedTuple):
     copies: int
     outputs: tuple[OutputState, ...] = ()  # the current ones among these stand, if the source still has `digest`
     digest: str = ""
+    settings: str = ""  # their fingerprint
+    draw_name: str = ""  # the name that seeds the copies, if it is not the source's
+    rebuild: bool = False
     adopt: bool = False  # the output has files under these names that the journal does not know
 
 
@@ -40,6 +45,7 @@ class Result:
     classes: dict[int, tuple[int, int]] = field(default_factory=dict)  # labels in the source, and in all its outputs
     written: list[int] = field(default_factory=list)  # copy numbers; 0 is the original
     pixels: int = 0  # the source's, once for each copy written: the measure of work for comparing workers
+    set_aside: list[str] = field(default_factory=list)
     adopted: int = 0
     clipped: int = 0
     dropped: int = 0
@@ -49,6 +55,13 @@ class Result:
         return len([number for number in self.written if number > 0])
 
 
+def task_failure(task: Task, error: Exception) -> Result:
+    """Return the result for a task that raised this. Its digest tells whether existing outputs are still right."""
+    result = failure(task.source, error)
+    result.digest = source_digest(task.source) if task.outputs else ""
+    return result
+
+
 def failure(source: Source, error: Exception) -> Result:
     """Return the result for a source that raised this."""
     if isinstance(error, Rejected):
@@ -56,6 +69,8 @@ def failure(source: Source, error: Exception) -> Result:
         return Result(source.name, str(error) if names_its_file else f"{source.image}: {error}")
     if isinstance(error, OSError):
         return Result(source.name, f"{error.filename or source.image}: cannot be read: {error.strerror}", retry=True)
+    if isinstance(error, ProcessDied):
+        return Result(source.name, f"{source.image}: {error}", retry=True)
     if isinstance(error, MemoryError) or "Insufficient memory" in str(error):
         return Result(source.name, f"{source.image}: there was not enough memory for it", retry=True)
     return Result(source.name, f"{source.image}: {describe(error)}", retry=True)

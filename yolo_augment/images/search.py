@@ -1,0 +1,172 @@
+"""Find look-alikes among many thumbnails.
+
+A thumbnail's descriptor is the thumbnail less its blur, at unit length, so that the dot product of two says how alike
+they are. The search multiplies short sketches of the descriptors, block by block, and looks closer only at the hits.
+"""
+
+import functools
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from yolo_augment.images.compare import THUMBNAIL_SIDE
+
+NEAR = 0.62  # unrelated photos stay under 0.52, and neighbouring video frames reach 0.7 or more
+SKETCH_NEAR = 0.55
+SKETCH_TWIN = 0.8
+SKETCH_LENGTH = 128  # the lowest frequencies
+BLUR_SIGMA = 2
+FLATNESS = 8.0  # one more coordinate, the same for all: it gives pictures with no detail a direction, and a common one
+MOST_TWIN_DIFFERENCE = 20  # levels, in any pixel of the thumbnails
+SHORTLIST = 128
+_ROWS, _COLUMNS = 512, 16_384  # of a block of scores
+
+
+class Index:
+    """Thumbnails, one to a row, with their sketches."""
+
+    def __init__(self, thumbnails: np.ndarray) -> None:
+        self.thumbnails = thumbnails
+
+    @functools.cached_property
+    def sketches(self) -> np.ndarray:
+        sketches = np.empty((len(self), SKETCH_LENGTH), np.float32)
+        for start in range(0, len(self), _COLUMNS):
+            rows = slice(start, start + _COLUMNS)
+            sketches[rows] = _unit(self.thumbnails[rows].astype(np.float32) @ _sketch_basis())
+        return sketches
+
+    def part(self, rows: Sequence[int]) -> "Index":
+        """Return these rows, which must be in order."""
+        return self if len(rows) == len(self) else Index(self.thumbnails[np.array(rows, int)])
+
+    def __len__(self) -> int:
+        return len(self.thumbnails)
+
+    def descriptors(self, rows: np.ndarray) -> np.ndarray:
+        squares = self.thumbnails[rows].reshape(-1, THUMBNAIL_SIDE, THUMBNAIL_SIDE).astype(np.float32)
+        return _unit(_detail(squares).reshape(len(rows), -1))
+
+
+def near_any(queries: Index, references: Index) -> np.ndarray:
+    """Return whether each query has a near copy among the references."""
+    found = np.zeros(len(queries), bool)
+    for rows, columns, scores in _blocks(queries, references, SKETCH_NEAR):
+        open_rows = ~found[rows]
+        rows, hits = rows[open_rows], scores[open_rows] > SKETCH_NEAR
+        for row, _ in _confirmed(queries, rows, references, columns, hits):
+            found[row] = True
+    return found
+
+
+def near_groups(index: Index) -> np.ndarray:
+    """Return a group number for each row. Near copies share one, and so do chains of them."""
+    groups = _Groups(len(index))
+    for rows, columns, scores in _blocks(index, index, SKETCH_NEAR, earlier_only=True):
+        hits = scores > SKETCH_NEAR
+        # Each round links every row to one more group. So a fixed camera's frames cost one link each, not all pairs.
+        while hits.any():
+            hits &= groups.of(rows)[:, None] != groups.of(columns)
+            for row, column in _confirmed(index, rows, index, columns, hits):
+                groups.join(row, column)
+    return groups.of(np.arange(len(index)))
+
+
+def twin_candidates(queries: Index, references: Index, most: int) -> dict[int, list[int]]:
+    """Return, for each query that has any, the references that could be the same picture: the likeliest first."""
+    shortlists: dict[int, list[tuple[int, int, int]]] = {}
+    for rows, columns, scores in _blocks(queries, references, SKETCH_TWIN):
+        for row, row_scores in zip(rows.tolist(), scores):
+            best = np.flatnonzero(row_scores > SKETCH_TWIN)
+            if len(best) > SHORTLIST:
+                best = np.argpartition(row_scores, -SHORTLIST)[-SHORTLIST:]
+            others = references.thumbnails[columns[best]]
+            differences = cv2.absdiff(others, np.broadcast_to(queries.thumbnails[row], others.shape).copy())
+            ranked = zip(differences.max(1).tolist(), differences.sum(1).tolist(), columns[best].tolist())
+            plausible = [entry for entry in ranked if entry[0] <= MOST_TWIN_DIFFERENCE]
+            shortlists[row] = sorted(shortlists.get(row, []) + plausible)[:most]
+    return {row: [column for *_, column in entries] for row, entries in shortlists.items() if entries}
+
+
+def _blocks(
+    queries: Index, references: Index, least: float, earlier_only: bool = False
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Yield row numbers, column numbers and sketch scores, for only those rows that have a score above `least`."""
+    for top in range(0, len(queries), _ROWS):
+        rows = np.arange(top, min(top + _ROWS, len(queries)))
+        end = rows[-1] if earlier_only else len(references)
+        for left in range(0, end, _COLUMNS):
+            columns = np.arange(left, min(left + _COLUMNS, end))
+            scores = queries.sketches[rows] @ references.sketches[left : left + len(columns)].T
+            if earlier_only and columns[-1] >= top:
+                own = max(0, top - left)
+                scores[:, own:][columns[own:] >= rows[:, None]] = 0
+            has_hit = scores.max(1) > least
+            if has_hit.any():
+                yield rows[has_hit], columns, scores[has_hit]
+
+
+def _confirmed(
+    queries: Index, rows: np.ndarray, references: Index, columns: np.ndarray, hits: np.ndarray
+) -> list[tuple[int, int]]:
+    """Return one near copy among each row's hits, if it has one. The hits that were looked at are cleared."""
+    pairs: list[tuple[int, int]] = []
+    trying = np.flatnonzero(hits.any(1))
+    while len(trying):
+        first = hits[trying].argmax(1)
+        hits[trying, first] = False
+        scores = (queries.descriptors(rows[trying]) * references.descriptors(columns[first])).sum(1)
+        near = scores > NEAR
+        pairs += zip(rows[trying[near]].tolist(), columns[first[near]].tolist())
+        trying = trying[~near]
+        trying = trying[hits[trying].any(1)]
+        if len(trying) and np.count_nonzero(hits[trying]) > 4 * len(trying):  # many to go: score them all at once
+            wanted = np.flatnonzero(hits[trying].any(0))
+            scores = queries.descriptors(rows[trying]) @ references.descriptors(columns[wanted]).T
+            hits[np.ix_(trying, wanted)] &= scores > NEAR
+            trying = trying[hits[trying].any(1)]
+    return pairs
+
+
+class _Groups:
+    """Union-find."""
+
+    def __init__(self, count: int) -> None:
+        self._parents = np.arange(count)
+
+    def of(self, items: np.ndarray) -> np.ndarray:
+        roots = self._parents[items]
+        while not np.array_equal(above := self._parents[roots], roots):
+            roots = above
+        self._parents[items] = roots
+        return roots
+
+    def join(self, one: int, other: int) -> None:
+        low, high = sorted(self.of(np.array([one, other])))
+        self._parents[high] = low
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    """Scale to unit length. The first coordinate, which carries next to nothing, becomes FLATNESS."""
+    vectors[:, 0] = FLATNESS
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def _detail(squares: np.ndarray) -> np.ndarray:
+    blur = _blur_matrix()
+    return squares - blur @ squares @ blur.T
+
+
+@functools.cache
+def _blur_matrix() -> np.ndarray:
+    return cv2.GaussianBlur(np.eye(THUMBNAIL_SIDE, dtype=np.float32), (1, 0), 0, sigmaY=BLUR_SIGMA)
+
+
+@functools.cache
+def _sketch_basis() -> np.ndarray:
+    """Return the matrix that takes a thumbnail to the lowest frequencies of its detail."""
+    pixels = np.eye(THUMBNAIL_SIDE**2, dtype=np.float32).reshape(-1, THUMBNAIL_SIDE, THUMBNAIL_SIDE)
+    spectra = np.array([cv2.dct(square).ravel() for square in _detail(pixels)])
+    frequencies = np.hypot(*np.mgrid[:THUMBNAIL_SIDE, :THUMBNAIL_SIDE]).ravel()
+    return spectra[:, np.argsort(frequencies, kind="stable")[:SKETCH_LENGTH]]

@@ -1,0 +1,149 @@
+"""Write one source's outputs, and log each one first, so that a killed run's files are still known to be ours."""
+
+import contextlib
+import errno
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from yolo_augment.common.errors import Rejected
+from yolo_augment.output.files import PRIVATE, OutputPaths, cannot_write, create, temporary_beside
+from yolo_augment.output.guard import Guard
+from yolo_augment.output.state import MISSING, UNWRITTEN, FileState, OutputState
+
+# These come from one source's name. Any other failure to write would hit every source.
+_NAME_ERRORS = (errno.ENAMETOOLONG, errno.EINVAL, errno.EILSEQ)
+
+
+class Version(NamedTuple):
+    """What outputs are made from."""
+
+    name: str
+    digest: str
+    settings: str
+
+
+class LogEntry(NamedTuple):
+    version: Version
+    number: int
+    state: OutputState
+
+
+class SourceWriter:
+    """`outputs` is kept up to date as files are written. Different copies may be written from different threads."""
+
+    def __init__(
+        self, paths: OutputPaths, version: Version, outputs: list[OutputState], obsolete: Sequence[OutputState] = ()
+    ) -> None:
+        self.paths, self.version, self.outputs = paths, version, outputs
+        self.guard = Guard(paths.output)
+        self._obsolete = obsolete
+        self._log = log_path(paths.output, version.name)
+
+    def start(self, adopting: bool) -> None:
+        """Remove all outputs of another version of the source first. So an original always vouches for its copies."""
+        with self._explaining_errors():
+            for number, state in reversed(list(enumerate(self._obsolete))):
+                self._clear(number, state)
+            if adopting:
+                self._append([(number, state) for number, state in enumerate(self.outputs) if state.exists])
+
+    def write(self, number: int, image: bytes, label: bytes) -> None:
+        """The image comes last and by a rename, so it is never partial and never beside another's label."""
+        old = self.outputs[number]
+        new = OutputState(FileState.of(image), FileState.of(label), current=True)
+        path, label_path = self.paths.image(number), self.paths.label(number)
+        # Where only one file of a pair has to be made again, an edit of the other still fits it.
+        if old.current and old.ours and old.image.edited:
+            new = new._replace(image=old.image)
+        if old.current and old.ours and old.label.edited:
+            new = new._replace(label=old.label)
+        temporary = temporary_beside(path)
+        with self._explaining_errors():
+            try:
+                if not new.image.edited:
+                    create(temporary, image)
+                self._clear(number, old, new)
+                self._append([(number, new)])
+                if not new.label.edited:
+                    create(label_path, label)
+                if not new.image.edited:
+                    os.rename(temporary, path)
+            except OSError:
+                with contextlib.suppress(OSError):
+                    os.unlink(temporary)
+                raise
+        self.outputs[number] = new
+
+    def _clear(self, number: int, old: OutputState, new: OutputState = UNWRITTEN) -> None:
+        """Free the paths of what is not kept. Bytes that equal their replacement need no setting aside."""
+        old = old if old.ours else UNWRITTEN
+        if not new.image.edited:
+            for path in self.paths.images(number):
+                self.guard.clear(path, [old.image, new.image])
+        if not new.label.edited:
+            self.guard.clear(self.paths.label(number), [old.label, new.label])
+
+    def _append(self, states: Sequence[tuple[int, OutputState]]) -> None:
+        lines = "".join(f"\n{json.dumps([self.version, number, state.to_list()])}" for number, state in states)
+        descriptor = os.open(self._log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+        try:
+            os.write(descriptor, lines.encode())
+        finally:
+            os.close(descriptor)
+
+    @contextlib.contextmanager
+    def _explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if error.errno in _NAME_ERRORS:
+                raise Rejected(f"cannot write {error.filename}: {error.strerror}") from None
+            raise cannot_write(self.paths.output, error) from None
+
+
+def all_logs(output: str) -> list[Path]:
+    return list(Path(output, PRIVATE).glob("writing-*"))
+
+
+def log_path(output: str, name: str) -> str:
+    return f"{output}/{PRIVATE}/writing-{hashlib.sha256(os.fsencode(name)).hexdigest()[:32]}"
+
+
+def read_log(path: str | Path) -> list[LogEntry]:
+    entries = []
+    with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
+        for line in file:
+            with contextlib.suppress(ValueError, TypeError):  # cut short
+                version, number, state = json.loads(line)
+                entries.append(LogEntry(Version(*version), number, OutputState.from_list(state)))
+    return entries
+
+
+def replay(
+    entries: Sequence[LogEntry], version: Version, outputs: Sequence[OutputState]
+) -> tuple[str, list[OutputState]]:
+    """Return a source's digest and outputs after these logged writes. The last may not have been finished."""
+    digest, outputs = version.digest, list(outputs)
+    for entry in entries:
+        if entry.version.digest != digest:
+            digest, outputs = entry.version.digest, []
+        outputs += [UNWRITTEN] * (entry.number + 1 - len(outputs))
+        current = entry.state.current and entry.version.settings == version.settings
+        outputs[entry.number] = entry.state._replace(current=current)
+    return digest, outputs
+
+
+def without_unfinished(paths: OutputPaths, outputs: Sequence[OutputState]) -> list[OutputState]:
+    """Mark the files that a log promised and that are not there."""
+    checked = []
+    for number, state in enumerate(outputs):
+        if not os.path.lexists(paths.find_image(number)):
+            state = state._replace(image=MISSING)
+        if not os.path.lexists(paths.label(number)):
+            state = state._replace(label=MISSING)
+        checked.append(state)
+    return checked

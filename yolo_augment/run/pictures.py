@@ -1,0 +1,116 @@
+"""Find the sources that show the same picture, with thumbnails that are made once and kept in the journal."""
+
+import contextlib
+import functools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from yolo_augment.common.errors import Rejected
+from yolo_augment.datasets.source import ReadLimits, Source, digest_of, read_image, read_image_file
+from yolo_augment.images import compare, search
+from yolo_augment.images.decode import open_image
+from yolo_augment.output.journal import Journal, Picture
+from yolo_augment.output.record import Record
+from yolo_augment.workers.pool import ProcessPool
+
+CANDIDATES = 3  # for each picture, the likeliest twins that get a close look
+THUMBNAIL_BYTES = compare.THUMBNAIL_SIDE**2
+_CHUNK = 4096
+
+
+class ImageFile(NamedTuple):
+    name: str  # the source's
+    stamp: int
+    path: str
+
+    @classmethod
+    def of_source(cls, source: Source) -> "ImageFile":
+        return cls(source.name, source.stamp, source.image)
+
+    @classmethod
+    def of_output(cls, record: Record, output: str) -> "ImageFile":
+        """A source that is gone lives on in its original in the output."""
+        return cls(record.name, record.stamp, record.paths(output).image(0))
+
+
+@dataclass
+class Album:
+    """The pictures of some files, without those that cannot be read."""
+
+    files: list[ImageFile]
+    digests: list[str]
+    index: search.Index
+
+    def part(self, rows: Sequence[int]) -> "Album":
+        return Album([self.files[row] for row in rows], [self.digests[row] for row in rows], self.index.part(rows))
+
+
+class Pictures:
+    def __init__(self, journal: Journal | None, pool: ProcessPool, limits: ReadLimits) -> None:
+        self._journal, self._pool, self._limits = journal, pool, limits
+
+    def album(self, files: Iterable[ImageFile]) -> Album:
+        files, digests = list(files), []
+        readable: list[ImageFile] = []
+        thumbnails = np.empty((len(files), THUMBNAIL_BYTES), np.uint8)
+        for start in range(0, len(files), _CHUNK):
+            chunk = files[start : start + _CHUNK]
+            for file, picture in zip(chunk, self._pictures(chunk)):
+                if picture:
+                    thumbnails[len(readable)] = np.frombuffer(picture.thumbnail, np.uint8)
+                    readable.append(file)
+                    digests.append(picture.digest)
+        return Album(readable, digests, search.Index(thumbnails[: len(readable)]))
+
+    def twins(self, queries: Album, references: Album) -> dict[str, str]:
+        """Return, by name, a reference that is the same picture as each query that has one, other than itself."""
+        found: dict[str, str] = {}
+        by_digest: dict[str, str] = {}
+        for digest, file in zip(references.digests, references.files):
+            by_digest.setdefault(digest, file.name)
+        for digest, file in zip(queries.digests, queries.files):
+            if by_digest.get(digest, file.name) != file.name:
+                found[file.name] = by_digest[digest]
+        rest = queries.part([row for row, file in enumerate(queries.files) if file.name not in found])
+        comparisons = []
+        for row, columns in search.twin_candidates(rest.index, references.index, CANDIDATES + 1).items():
+            file = rest.files[row]
+            if others := [references.files[column] for column in columns if references.files[column].name != file.name]:
+                comparisons.append((file, others[:CANDIDATES]))
+        for (file, _), twin in zip(
+            comparisons, self._pool.map(functools.partial(_first_twin, self._limits), comparisons)
+        ):
+            if isinstance(twin, str):
+                found[file.name] = twin
+        return found
+
+    def _pictures(self, files: list[ImageFile]) -> list[Picture | None]:
+        known = [self._journal.picture(file.name, file.stamp) if self._journal else None for file in files]
+        missing = [row for row, picture in enumerate(known) if not picture or len(picture.thumbnail) != THUMBNAIL_BYTES]
+        made = self._pool.map(functools.partial(_make_picture, self._limits), [files[row] for row in missing])
+        fresh = []
+        for row, picture in zip(missing, made):
+            known[row] = None if isinstance(picture, Exception) else picture
+            if isinstance(picture, Picture):
+                fresh.append((files[row].name, picture))
+        if self._journal and fresh:
+            self._journal.save_pictures(fresh)
+        return known
+
+
+def _make_picture(limits: ReadLimits, file: ImageFile) -> Picture:
+    data = read_image_file(file.path, limits)
+    return Picture(file.stamp, digest_of(data), compare.thumbnail(open_image(data, limits.max_megapixels)))
+
+
+def _first_twin(limits: ReadLimits, comparison: tuple[ImageFile, list[ImageFile]]) -> str | None:
+    file, candidates = comparison
+    image = read_image(file.path, limits).decoded()
+    for candidate in candidates:
+        with contextlib.suppress(OSError, Rejected):  # it has gone since its thumbnail was made
+            if compare.same_picture(image, read_image(candidate.path, limits)):
+                return candidate.name
+    return None

@@ -1,0 +1,136 @@
+"""Take outputs out of training: those known to be wrong at once, and leftovers when --prune asks."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from yolo_augment.common.text import count, some
+from yolo_augment.datasets.dataset import Dataset
+from yolo_augment.datasets.source import ReadLimits, Source, image_part, read_sample
+from yolo_augment.formats.splits import Split
+from yolo_augment.output.record import Record, Status
+from yolo_augment.run.absent import Absence
+from yolo_augment.run.keeper import Keeper
+from yolo_augment.run.notes import Notes
+
+
+class Retirer:
+    """One pass's removals. Each works on records whose outputs it has just looked at."""
+
+    def __init__(self, keeper: Keeper, dataset: Dataset, absence: Absence, limits: ReadLimits, notes: Notes) -> None:
+        self._keeper, self._journal = keeper, keeper.journal
+        self._dataset, self._absence, self._limits, self._notes = dataset, absence, limits, notes
+
+    def replaced(self, successors: Mapping[str, Source | None], why: str) -> None:
+        """Remove the outputs of sources that go elsewhere. They are set aside unless a successor can remake them."""
+        records = [record for record in self._fresh(successors) if record.output_count]
+        self._journal.save([self._keeper.withdraw(r, self._can_remake(r, successors[r.name])) for r in records])
+        if records:
+            self._notes.report(f"Removed the outputs of sources that {why}: {some([r.name for r in records])}")
+
+    def mark_changed_classes(self, waiting: Collection[str]) -> bool:
+        """Mark the outputs whose labels cannot follow a class that has got another name. Returns whether any has."""
+        journal, names = self._journal, self._dataset.classes.names
+        if not names:
+            return False
+        before = journal.recall("classes", [])
+        changed = {number for number, name in enumerate(before) if not _may_mean_the_same(name, number, names)}
+        if changed:
+            frozen = [journal.records[name] for name in (*self._absence.names, *waiting) if name in journal.records]
+            # An interrupted source's classes are not on record yet.
+            wrong = [r for r in frozen if r.output_count and (changed & r.classes.keys() or r.status is Status.PENDING)]
+            journal.save(record._replace(status=Status.WRONG) for record in wrong)
+        journal.remember("classes", list(names))
+        return bool(changed)
+
+    def wrong(self) -> None:
+        """Set aside marked outputs, images that have lost their label, and a deleted photo that is in another split."""
+        records = self._journal.records
+        marked = [record.name for record in records.values() if record.status is Status.WRONG and record.output_count]
+        if self._absence.unmounted:
+            if marked:
+                what = f"The outputs of {count(len(marked), 'missing source')} use classes that have changed"
+                self._notes.state([f"{what}. Do not train yet: they stay because {self._absence.unmounted}."])
+            return
+        self.replaced(dict.fromkeys(marked), "are missing and use classes that have changed")
+        for record in [record for record in records.values() if record.lacks_a_file]:
+            unlabelled = [n for n, state in enumerate(record.outputs) if state.image.exists and not state.label.exists]
+            if unlabelled:
+                self._journal.save([self._keeper.withdraw(record, delete=False, numbers=unlabelled)])
+        self.replaced(self._in_another_split(), "are now in another split")
+
+    def prune(self) -> None:
+        if self._absence.unmounted:
+            self._notes.state([f"Nothing is pruned, because {self._absence.unmounted}."])
+            return
+        pruned = 0
+        for record in self._fresh(record.name for record in self._with_leftovers()):
+            if numbers := self._prunable(record):
+                self._journal.save([self._keeper.withdraw(record, delete=True, numbers=numbers)])
+                pruned += len(numbers)
+        if pruned:
+            self._notes.report(f"Pruned {count(pruned, 'leftover image')}, with the labels.")
+
+    def count_leftovers(self) -> None:
+        """Say how many there are, and forget the deleted sources that have none."""
+        leftovers = prunable = 0
+        for record in self._with_leftovers():
+            leftovers += len([state for state in record.outputs[self._wanted(record) :] if state.image.exists])
+            prunable += len(self._prunable(record))
+        if leftovers:
+            advice = f"--prune removes {prunable:,}" if prunable else "--prune would remove none"
+            what = f"{count(leftovers, 'leftover image')} from deleted or rejected sources, or a higher N"
+            self._notes.state([f"{what}; {advice}."])
+        # One that --split placed stays on record, so that it keeps its split if it comes back.
+        gone = [record.name for record in self._absence.records if not record.output_count and not record.split_group]
+        self._journal.save([], forget=gone)
+
+    def _fresh(self, names: Iterable[str]) -> list[Record]:
+        names, records = list(names), self._journal.records
+        self._keeper.inspect(records[name] for name in names)
+        return [records[name] for name in names]
+
+    def _can_remake(self, record: Record, source: Source | None) -> bool:
+        if source is None:
+            return False
+        if source.stamp == record.stamp and record.status is Status.DONE:
+            return True
+        try:
+            sample = read_sample(source, self._limits, self._dataset.rules)
+            sample.image.checked()
+        except Exception:
+            return False
+        return source.name == record.name or image_part(sample.digest) == image_part(record.digest)
+
+    def _in_another_split(self) -> dict[str, Source | None]:
+        absent = {image_part(record.digest): record for record in self._absence.records if record.output_count}
+        moved: dict[str, Source | None] = {}
+        for name, source in self._dataset.listing.sources.items() if absent else ():
+            live = self._journal.records.get(name)
+            old = absent.get(image_part(live.digest)) if live and live.status is Status.DONE else None
+            if live and old and not same_split(old.split, live.split):
+                moved[old.name] = source
+        return moved
+
+    def _wanted(self, record: Record) -> int:
+        is_live = record.name not in self._absence.names and record.status is not Status.REJECTED
+        return record.copies + 1 if is_live else 0
+
+    def _with_leftovers(self) -> list[Record]:
+        return [record for record in self._journal.records.values() if record.output_count > self._wanted(record)]
+
+    def _prunable(self, record: Record) -> list[int]:
+        """Adopted files stay, and so do those of a source that is only rejected: a forgotten flag can cause that."""
+        if record.status is Status.REJECTED and record.name not in self._absence.names:
+            return []
+        wanted = self._wanted(record)
+        return [n for n, state in enumerate(record.outputs) if n >= wanted and state.exists and state.ours]
+
+
+def same_split(one: Split, other: Split) -> bool:
+    """A dataset with no splits is all train."""
+    return (one or Split.TRAIN) == (other or Split.TRAIN)
+
+
+def _may_mean_the_same(old_name: str, number: int, names: Sequence[str]) -> bool:
+    if old_name == f"class_{number}":  # it had no name
+        return True
+    return number < len(names) and names[number].strip().casefold() == old_name.strip().casefold()

@@ -1,0 +1,64 @@
+"""Write the files at the top of the output. They follow the rules of every other output."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from yolo_augment.formats import yolo_yaml
+from yolo_augment.formats.splits import Split
+from yolo_augment.formats.yolo_yaml import Classes
+from yolo_augment.output import manifest
+from yolo_augment.output.files import write_whole
+from yolo_augment.output.manifest import DATA_YAML, REJECTED_FILE
+from yolo_augment.output.state import FileState, is_zero_filled
+from yolo_augment.run.keeper import Keeper
+
+
+def write_rejected(keeper: Keeper, errors: Collection[str]) -> None:
+    _update(keeper, REJECTED_FILE, manifest.rejected_list(errors))
+
+
+def write_data_yaml(keeper: Keeper, classes: Classes, classes_changed: bool) -> list[str]:
+    """Only a dataset with splits gets one. Returns notes for the user."""
+    journal = keeper.journal
+    records = [record for record in journal.records.values() if record.split and record.output_count]
+    if not records:
+        return []
+    path = Path(journal.output, DATA_YAML)
+    files = manifest.training_files(records, classes, journal.output)
+    data_yaml = files.pop(DATA_YAML)
+    for name, content in files.items():
+        _update(keeper, name, content)
+    if _content(path) and not yolo_yaml.is_ours(path) and not classes_changed:
+        return [f"{path} is not this tool's, and is left as it is."]
+    _update(keeper, DATA_YAML, data_yaml)
+    has_val = any(record.split is Split.VAL for record in records)
+    return [] if has_val else [f"{path} has no val split, which training needs; --split makes one."]
+
+
+def _update(keeper: Keeper, name: str, content: bytes) -> None:
+    """Write a file, or remove it if there is no content. An edit stays until the content has to change."""
+    journal = keeper.journal
+    path, key, new = Path(journal.output, name), f"file {name}", FileState.of(content)
+    written = [FileState(*values) for values in journal.recall(key, [])]
+    existing = _content(path)
+    if not content and not os.path.lexists(path):
+        return
+    is_edited = existing and not any(state.describes(existing) for state in written)
+    if content and (existing == content or (is_edited and written == [new])):
+        journal.remember(key, [new])
+        return
+    journal.remember(key, [*written, new])  # both, until the new one is in place
+    if content and existing and not is_edited:
+        write_whole(path, content)
+    else:
+        keeper.guard.clear(str(path), [*written, FileState.of(b"")])
+        if content:
+            write_whole(path, content)
+    journal.remember(key, [new])
+
+
+def _content(path: Path) -> bytes:
+    """Return nothing for a file that is missing, or that a power cut has zero-filled."""
+    data = path.read_bytes() if path.is_file() else b""
+    return b"" if is_zero_filled(data) else data
