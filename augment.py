@@ -18,9 +18,7 @@ from nvidia.dali import fn, pipeline_def, types
 from nvidia.dali.data_node import DataNode as Node
 
 from yolo_augment.commands import cli, console, signals
-from yolo_augment.commands.check import check
 from yolo_augment.commands.init import init
-from yolo_augment.commands.preview import preview
 from yolo_augment.commands.summary import print_summary
 from yolo_augment.common.cancel import Cancelled
 from yolo_augment.common.errors import CannotRun, Fatal
@@ -122,8 +120,7 @@ def augment(settings: Settings, args: argparse.Namespace) -> int:
         start_workers(settings.options(DeviceOptions), parts, cancel) as (dispatcher, choice),
     ):
         console.say(choice)
-        runner = Runner(settings, journal, dispatcher, cancel, console.progress)
-        runner.prune, runner.rebuild = args.prune, args.rebuild
+        runner = Runner(settings, journal, dispatcher, cancel, console.progress, args.prune, args.rebuild)
         while True:
             try:
                 summary = runner.run()
@@ -152,9 +149,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         if args.command == "init":
             return init(args.file, default_config, NUM_AUGMENTATIONS)
         settings = cli.settings_from(args, default_config, NUM_AUGMENTATIONS)
-        if args.command == "preview":
+        if args.command == "preview":  # these two are imported late, to keep the main job's start short
+            from yolo_augment.commands.preview import preview
+
             return preview(settings, args.names, args.out, args.effects)
         if args.command == "check":
+            from yolo_augment.commands.check import check
+
             return check(settings, args.out)
         return augment(settings, args)
     except CannotRun as error:

@@ -5,7 +5,7 @@ NUM_AUGMENTATIONS stands at the top of augment.py. docs/settings.md explains eve
 
 # ---- Folders (relative to where you run the command) ----
 
-SOURCE = "data"  # images/ with labels/, images and labels side by side, or a data.yaml
+SOURCE = "data"  # images/ with labels/, images and labels side by side, a dataset yaml, or Darknet's obj.data
 OUTPUT = "data-processed"  # gets images/ and labels/
 IMAGES = None  # any other pair of folders: set both of these, and SOURCE is ignored
 LABELS = None
@@ -38,7 +38,7 @@ MAX_SIZE = None  # such as 640: shrink copies to this long side, which saves mos
 
 BOX_OUTLINE = "squircle"  # the shape that a box is rotated as: "squircle", "ellipse" or "corners"
 MIN_VISIBLE = 0.1  # drop a label when less than this fraction of it stays in the frame
-MIN_BOX_PIXELS = 2  # drop a label that is left narrower or lower than this
+MIN_BOX_PIXELS = 2  # drop a label that is left narrower or lower than this, in the source's pixels
 UNLABELLED = "wait"  # an image with no label file: "wait" for one, or take it as a "background"
 LABEL_KIND = "auto"  # or "box", "polygon", "obb", "pose"; the tool tells you when it needs this
 KPT_SHAPE = None  # pose data without a data.yaml, such as (17, 3)

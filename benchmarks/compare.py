@@ -15,7 +15,7 @@ from nvidia.dali import backend
 
 from benchmarks.harness import ROOT, TOOL, Command, generate, header, machine, measure, race, row
 from yolo_augment.common.geometry import Size
-from yolo_augment.datasets.scan import IMAGE_SUFFIXES
+from yolo_augment.datasets.tree import IMAGE_SUFFIXES
 from yolo_augment.settings.load import usable_cores
 
 

@@ -32,6 +32,22 @@ def picture(size=(96, 64), seed=0):
     return samples.scene(size, seed)[0]
 
 
+def texture(seed, size=(320, 240)):
+    """Unlike the street scenes, no two of these look alike."""
+    coarse = np.random.default_rng(seed).integers(40, 200, (size[1] // 16, size[0] // 16, 3), np.uint8)
+    return cv2.resize(coarse, size, interpolation=cv2.INTER_CUBIC)
+
+
+def video(frames, seed=0, pan=1):
+    """A camera that pans by some pixels a frame, while a small object crosses the picture."""
+    scene, made = texture(1000 + seed, (320 + pan * frames, 240)), []
+    for number in range(frames):
+        made.append(scene[:, pan * number : pan * number + 320].copy())
+        left, top = 10 + number * 7 % 300, 20 + number * 7 // 300 * 12
+        made[-1][top : top + 6, left : left + 6] = 255
+    return made
+
+
 def encode(image, kind="JPEG", **options):
     file = io.BytesIO()
     (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(file, kind, **options)
@@ -85,7 +101,7 @@ class Project:
     def photo(self, size=(96, 64), kind="JPEG"):
         """A different one each time."""
         self._seed += 1
-        return encode(picture(size, self._seed), kind)
+        return encode(cv2.addWeighted(picture(size, self._seed), 0.3, texture(self._seed, size), 0.7, 0), kind)
 
     def add(self, name, label=BOX, image=None, images="images", labels="labels"):
         stem, _, suffix = name.rpartition(".")

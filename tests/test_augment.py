@@ -32,7 +32,8 @@ def test_each_photo_becomes_the_original_and_seven_copies(project, device):
     assert (
         Image.open(project.output / "images/a_1.jpg").quantization == Image.open(project.folder / "95.jpg").quantization
     )
-    assert lines[0].startswith("Rendering with") and len(lines) == 3
+    assert lines[0].startswith("Rendering with") and len(lines) == 5
+    assert lines[1].startswith("Dataset: 2 images, 2 label files.") and lines[2].startswith("Label kind: box")
     assert re.match(
         r"Done: 2 sources, 14 copies, 0 skipped, 0 rejected; boxes: .* clipped, .* dropped; .*/s", lines[-1]
     )
@@ -72,7 +73,7 @@ def break_function(module, name, when="True"):
     """Settings that make one of the tool's functions raise."""
     return (
         f"import {module} as module\nreal = module.{name}\n"
-        f"def broken(*args):\n    return 1 / 0 if {when} else real(*args)\n"
+        f"def broken(*args, **more):\n    return 1 / 0 if {when} else real(*args, **more)\n"
         f"module.{name} = broken\n"
     )
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from yolo_augment.datasets.source import Sample
 from yolo_augment.effects.draw import draw_plans, without_flips
 from yolo_augment.effects.recipe import Recipe, active
-from yolo_augment.labels.model import Fitted, LabelRules, Labels
+from yolo_augment.labels.model import Fitted, LabelRules
 from yolo_augment.labels.move import Motion, MoveOptions, move
 from yolo_augment.plan import Plan
 
@@ -35,11 +35,13 @@ def plan_copies(sample: Sample, count: int, options: CopyOptions, rules: LabelRu
 
 
 def label_copies(
-    labels: Sequence[Labels], plans: Sequence[Sequence[Plan]], options: MoveOptions, rules: LabelRules
+    samples: Sequence[Sample], plans: Sequence[Sequence[Plan]], options: MoveOptions, rules: LabelRules
 ) -> list[list[Fitted]]:
     """Return, for each of several sources, the labels of each of its plans."""
     motions = []
-    for source_labels, source_plans in zip(labels, plans):
-        motions += [Motion(source_labels, plan.label_matrix(), plan.size) for plan in source_plans]
+    for sample, source_plans in zip(samples, plans):
+        for plan in source_plans:
+            shrunk_by = max(sample.image.size) / max(plan.source_size)
+            motions.append(Motion(sample.parsed.labels, plan.label_matrix(), plan.size, shrunk_by))
     moved = iter(move(motions, options, rules.flip_idx))
     return [list(itertools.islice(moved, len(source_plans))) for source_plans in plans]

@@ -2,8 +2,9 @@
 
 import pytest
 import yaml
-from helpers import BOX, rows
+from helpers import BOX, FAST_POLLS, rows, wait_until
 
+ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
 NAMES = "names: [car, no]\n"
 
 
@@ -11,8 +12,8 @@ def output_yaml(project):
     return yaml.safe_load((project.output / "data.yaml").read_text())
 
 
-def add_sides(project, images="images/{}", labels="labels/{}", sides=("train", "val", "test")):
-    for side in sides:
+def add_splits(project, images="images/{}", labels="labels/{}", splits=("train", "val", "test")):
+    for side in splits:
         project.add(f"{side[:2]}.jpg", images=images.format(side), labels=labels.format(side))
 
 
@@ -51,19 +52,19 @@ def test_flat_layouts_give_the_same_output(project, images, labels, flags):
     ],
 )
 def test_yaml_forms(project, text):
-    add_sides(project)
+    add_splits(project)
     project.put("lists/train.txt", "./../images/train/tr.jpg\n")
     project.put("lists/val.txt", "images/val/va.jpg\r\n\r\n")
     project.put("lists/test.txt", f"{project.source}/images/test/te.jpg")
     project.put("data.yaml", text.format(root=project.source) + NAMES + "download: touch pwned\n")
     project.run("-n", 1, "--source", "data/data.yaml")
     assert project.images() == AUGMENTED_TRAIN_ONLY and not list(project.folder.rglob("pwned"))
-    sides = {side: f"images/{side}" for side in ("train", "val", "test")}
-    assert output_yaml(project) == {**sides, "names": {0: "car", 1: "no"}}
+    splits = {side: f"images/{side}" for side in ("train", "val", "test")}
+    assert output_yaml(project) == {**splits, "names": {0: "car", 1: "no"}}
 
 
 def test_a_roboflow_export_is_found_and_its_held_out_files_are_untouched(project):
-    add_sides(project, "{}/images", "{}/labels", ("train", "valid", "test"))
+    add_splits(project, "{}/images", "{}/labels", ("train", "valid", "test"))
     project.put("valid/labels/va.txt", "1 0.123456789 0.5 0.2 0.2")
     project.put("test/labels/te.txt", "1 0,5 0,5 0,2 0,2\r\n")
     project.add("background.jpg", None, images="train/images")
@@ -77,7 +78,7 @@ def test_a_roboflow_export_is_found_and_its_held_out_files_are_untouched(project
 
 @pytest.mark.parametrize("lost", ["labels", "labels/test"])
 def test_a_lost_label_folder_does_not_turn_photos_into_backgrounds(project, lost):
-    add_sides(project)
+    add_splits(project)
     project.put("data.yaml", "train: [images/train, images/test]\nval: images/val\n" + NAMES)
     project.run()
     before = project.files()
@@ -85,10 +86,10 @@ def test_a_lost_label_folder_does_not_turn_photos_into_backgrounds(project, lost
     assert "Waiting for a label" in project.run("--prune") and project.files() == before
 
 
-def test_a_yaml_for_another_machine_is_set_aside_only_when_it_was_not_asked_for(project):
-    add_sides(project)
-    project.put("data.yaml", "train: F:\\sets\\images\\train\nval: F:\\sets\\images\\val\n" + NAMES)
-    assert "F:\\sets\\images\\train" in project.run("--source", "data/data.yaml", code=2)
+def test_a_yaml_whose_paths_match_nothing_here_is_ignored_only_when_it_was_not_asked_for(project):
+    add_splits(project)
+    project.put("data.yaml", "train: F:\\sets\\first\nval: F:\\sets\\second\n" + NAMES)
+    assert "F:\\sets\\first" in project.run("--source", "data/data.yaml", code=2)
     assert "paths are ignored" in project.run("-n", 1)
     assert project.images() == AUGMENTED_TRAIN_ONLY and output_yaml(project)["names"] == {0: "car", 1: "no"}
 
@@ -98,7 +99,13 @@ def test_a_yaml_for_another_machine_is_set_aside_only_when_it_was_not_asked_for(
     [
         ("train: images/train\nval: images/nowhere\n", "images/nowhere"),
         ("train: images/nowhere\n", "images/nowhere"),
-        ("val: images/val\n", "train is required"),
+        ("train: images/train\nchannels: 4\n", "channels"),
+        ("train: images/train\nTrain: images/val\n", "train twice"),
+        ("train: images/train\nnames: " + "[" * 600 + "]" * 600, "nested"),
+        ("train: images/train\n" + ALIAS_BOMB, "aliases"),
+        ("train: images/train\nnames: &loop [*loop]\n", "not valid YAML"),
+        ("train: images/train\nnames: [汽车]\n".encode("gbk"), "not UTF-8"),
+        ("train: images/train\n".encode("utf-16"), "not UTF-8"),
         ("train: [unclosed\n", "not valid YAML"),
         ("train: images/train\nkpt_shape: [17, 4]\n", "kpt_shape"),
         ("train: images/train\nkpt_shape: [3, 3]\nflip_idx: [1, 0]\n", "flip_idx"),
@@ -106,7 +113,7 @@ def test_a_yaml_for_another_machine_is_set_aside_only_when_it_was_not_asked_for(
     ],
 )
 def test_a_faulty_yaml_is_named(project, text, named):
-    add_sides(project)
+    add_splits(project)
     project.put("data.yaml", text)
     assert named in project.run(code=2) and not project.images()
 
@@ -158,11 +165,142 @@ def test_pose_data_is_flipped_only_with_flip_idx(project, flip_idx):
     assert any(swapped) == bool(flip_idx) == ("not flipped" not in text) == ("flip_idx" in output_yaml(project))
 
 
-def test_four_points_are_a_polygon_only_where_other_rows_show_it(project):
-    square = "0 0.1 0.1 0.3 0.1 0.3 0.3 0.1 0.3\n"
-    project.add("square.jpg", square)
-    project.add("box.jpg", BOX)
-    assert "--label-kind" in project.run(code=1) and len(project.images()) == 8
-    project.add("more.jpg", "0 0.1 0.1 0.5 0.1 0.3 0.3\n0 0.1 0.1 0.5 0.1 0.6 0.3 0.5 0.5 0.1 0.5")
-    project.run()
-    assert len(project.images()) == 24
+def test_keys_that_are_not_paths_reach_the_output_and_a_comment_may_be_in_any_encoding(project):
+    add_splits(project)
+    keys = {"nc": 2, "channels": 1, "roboflow": {"version": 3}, "weights": [0.5, 2.0]}
+    text = f"# 训练\ntrain: images/train\nmasks_dir: masks\ndownload: x\n{NAMES}{yaml.safe_dump(keys)}"
+    project.put("data.yaml", text.encode("gbk"))
+    project.run("-n", 1)
+    assert output_yaml(project) == {"train": "images/train", "names": {0: "car", 1: "no"}, **keys}
+
+
+def test_pose_data_can_be_used_as_boxes(project):
+    for split in ("train", "val"):
+        project.add(f"{split}/a.jpg", "0 0.5 0.5 0.4 0.4 0.4 0.5 2 0.6 0.5 1\n")
+    project.put("data.yaml", "train: images/train\nval: images/val\nkpt_shape: [2, 3]\nkpt_names: {0: [a, b]}\n")
+    project.run("--label-kind", "box")
+    assert {len(rows(path)[0]) for path in project.output.glob("labels/*/*.txt")} == {5}
+    assert output_yaml(project).keys() == {"train", "val", "names"}
+
+
+@pytest.mark.parametrize(
+    ("images", "labels"), [("Images", "Labels"), ("img", "labels"), ("JPEGImages", "labels"), ("stills", "boxes")]
+)
+def test_the_one_image_folder_pairs_with_the_one_label_folder(project, images, labels):
+    project.add("a.jpg", images=images, labels=labels)
+    project.run("-n", 1)
+    assert [len(rows(path)) for path in project.output.rglob("labels/**/*.txt")] == [1, 1]
+
+
+def test_a_split_with_no_labels_beside_labels_that_match_nothing_is_an_error(project):
+    add_splits(project)
+    (project.source / "labels/val").rename(project.source / "labels/other")
+    project.put("data.yaml", "train: images/train\nval: images/val\n" + NAMES)
+    assert "labels/other match no image" in project.run(code=2) and not project.images()
+
+
+@pytest.mark.parametrize("name", ["images/a.jpg", "images/a.nef"])
+def test_making_nothing_from_images_is_an_error(project, name):
+    project.put(name, project.photo())
+    assert "nothing can be made" in project.run(code=2)
+
+
+def test_every_file_that_is_not_used_is_named_with_the_way_to_include_it(project):
+    add_splits(project)
+    project.add("raw/pool.jpg")
+    project.add("b.jpg", images="batch2/images", labels="batch2/labels")
+    project.add("plot.jpg", None, images="runs/detect/val")
+    project.put("images/train/shot.cr2", "raw")
+    project.put("labels/train/lonely.txt", BOX)
+    text = project.run("-n", 1)
+    assert project.images() == AUGMENTED_TRAIN_ONLY
+    assert "Dataset: train has 1 image, 1 label file; val has 1 image" in text and "from the folder names" in text
+    for words in (
+        "in images/raw/ (pool.jpg)",
+        "in batch2/images/",
+        "Not used: runs/",
+        "shot.cr2",
+        "lonely.txt",
+        "To use them",
+    ):
+        assert words in text
+
+
+def test_the_parent_folder_wins_for_roboflows_dots_as_in_ultralytics(project):
+    project.add("inside.jpg", images="train/images", labels="train/labels")
+    project.add("above.jpg", images="../train/images", labels="../train/labels")
+    project.put("data.yaml", "train: ../train/images\nval: ../valid/images\n")
+    project.run("-n", 0, "--source", "data/data.yaml", code=2)  # the val path may mean the unused photo
+    project.put("data.yaml", "train: ../train/images\n")
+    project.run("-n", 0, "--source", "data/data.yaml")
+    assert project.images() == {"train/above.jpg"}
+
+
+def test_a_relative_path_is_found_in_the_datasets_folder(project):
+    add_splits(project, "../datasets/pets/images/{}", "../datasets/pets/labels/{}")
+    (project.folder / "pets.yaml").write_text("path: pets\ntrain: images/train\nval: images/val\ntest: images/test\n")
+    project.run("-n", 1, "--source", "pets.yaml")
+    assert project.images() == AUGMENTED_TRAIN_ONLY
+
+
+def test_a_roboflow_export_with_no_valid_folder_can_be_split(project):
+    for name in "ab":
+        project.add(f"{name}.jpg", images="train/images", labels="train/labels")
+    project.put("data.yaml", "train: ../train/images\nval: ../valid/images\ntest: ../test/images\n" + NAMES)
+    project.run("-n", 0, "--split", "50/50")
+    assert {name.partition("/")[0] for name in project.images()} == {"train", "val"}
+
+
+@pytest.mark.parametrize(
+    ("files", "named"),
+    [
+        ({"a.yaml": "train: images/train\nval: images/val", "b.yaml": "train: images/val"}, "state different splits"),
+        ({"train.txt": "images/train/tr.jpg\nimages/val/va.jpg"}, "its folder says val"),
+        (
+            {"labels/train/classes.txt": "cat\ndog", "labels/val/classes.txt": "dog\ncat"},
+            "name the classes differently",
+        ),
+        ({"val.txt": "images/val/va.jpg\n\0\0"}, "NUL"),
+    ],
+)
+def test_statements_that_conflict_stop_the_run(project, files, named):
+    add_splits(project)
+    for name, text in files.items():
+        project.put(name, text)
+    assert named in project.run(code=2) and not project.images()
+
+
+def test_a_yaml_that_vanishes_between_polls_does_not_turn_val_into_train(project):
+    for name in "ab":
+        project.add(f"{name}/{name}.jpg")
+    project.put("data.yaml", "train: images/a\nval: images/b\n")
+    project.configure(FAST_POLLS)
+    project.start("-n", 1)
+    project.wait_for_polls()
+    before = project.files()
+    (project.source / "data.yaml").unlink()
+    wait_until(lambda: "no longer states the splits" in project.log)
+    assert project.files() == before
+
+
+def test_links_in_a_mesh_or_a_loop_cost_only_themselves(project):
+    for one in range(12):
+        project.add(f"c{one}/a.jpg")
+        for other in range(12):
+            (project.source / f"images/c{one}/to{other}").symlink_to(f"../c{other}")
+    (project.source / "labels/c0/classes.txt").symlink_to("classes.txt")
+    assert "links to themselves: labels/c0/classes.txt" in project.run("-n", 0)
+    assert project.images() == {f"c{one}/a.jpg" for one in range(12)} and rows(project.output / "labels/c0/a.txt")
+
+
+def test_a_link_named_val_holds_out_the_folder_that_it_leads_to(project):
+    for name in ("day1/a.jpg", "day2/b.jpg"):
+        project.add(name)
+    (project.source / "images/val").symlink_to("day2")
+    project.run("-n", 1)
+    assert project.images() == {"day1/a.jpg", "day1/a_1.jpg", "val/b.jpg"}
+
+
+def test_folders_that_are_too_deep_are_refused(project):
+    project.add("deep/" * 70 + "a.jpg")
+    assert "more than 64 deep" in project.run(code=2)

@@ -8,7 +8,7 @@ from label_helpers import CLEAN, SIZE, normalised, rules, table
 
 from yolo_augment.formats.yolo_rows import parse
 from yolo_augment.formats.yolo_text import LabelError
-from yolo_augment.formats.yolo_writer import format_rows
+from yolo_augment.formats.yolo_writer import format_rows, to_texts
 
 
 @pytest.mark.parametrize(
@@ -37,6 +37,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(data):
         (b"0 0.05 0.5 0.3 0.2", [[0, 0.1, 0.5, 0.2, 0.2]], 1, 0),
         (b"0 0.5 0.5 0 0.2\n1 0.5 0.5 0.2 0.2", [[1, 0.5, 0.5, 0.2, 0.2]], 0, 1),
         (b"1 0.5 0.5 0.2 0.2\n1.0 0.50 0.5 0.2 0.2", [[1, 0.5, 0.5, 0.2, 0.2]], 0, 1),
+        (b"1 0.5 0.5 0.2 0.2\n0 1.005 0.5 0.008 0.1\n0 0.5 0.5 -0.0001 0.1", [[1, 0.5, 0.5, 0.2, 0.2]], 0, 2),
         (b"", [], 0, 0),
     ],
 )
@@ -60,13 +61,14 @@ def test_repairs_are_counted(data, expected, clipped, dropped):
         ("-1 0.5 0.5 0.1 0.1", "class"),
         ("0.5 0.5 0.5 0.1 0.1", "class"),
         ("0 1.5 0.5 0.1 0.1", "wholly outside"),
-        ("0 0.1 0.1 0.3 0.1 0.3 0.3 0.1 0.3", "--label-kind obb"),
+        ("0" + " 0.5" * 100_002, "50,000 points"),
         ("0 0.5 0.5 0.2 0.2 0.5 0.5 2 0 0 0 0.45 0.55 1", "--kpt-shape 3 3"),
         ("0 0.5 0.5 0.2 0.3 0.91 1", "track id"),
         ("0 0.5 0.5 0.2 0.3 0.45 0.45 0.9 0.55 0.45 0.8", "--kpt-shape 2 3"),
         ("0 0.5 0.5 0.2 0.2 0.5 0.5 2 0.45 0.55 1", "--kpt-shape 2 3"),
         ("0 0.5 0.5 0.2 0.2 0.5 0.5 0.45 0.55 0.52 0.42", "--kpt-shape 3 2"),
     ],
+    ids=lambda value: value[:40],
 )
 def test_a_faulty_row_is_rejected_with_its_line_and_cause(row, cause):
     with pytest.raises(LabelError, match=f"^line 3: .*{cause}"):
@@ -77,6 +79,7 @@ def test_a_faulty_row_is_rejected_with_its_line_and_cause(row, cause):
     ("data", "changes", "cause"),
     [
         (CLEAN.decode().encode("utf-16"), {}, "UTF-16"),
+        (b"0 0.1 0.1 0.3 0.1 0.3 0.3 0.1 0.3", {}, "--label-kind obb"),
         (CLEAN * 50, {}, "MAX_LABEL_ROWS"),
         (CLEAN, {"class_count": 3}, "only 3 classes"),
         (CLEAN, {"kind": "obb"}, "obb rows have 9"),
@@ -110,7 +113,8 @@ def test_any_text_gives_plain_rows_or_a_clear_rejection(data, changes):
         assert str(error).startswith("line ")
     else:
         for row in table(text):
-            assert row[0].is_integer() and row[1:].min() >= 0 and row[1:7].max() <= 1
+            overhang = 0.51 if changes.get("kind") == "obb" else 0
+            assert row[0].is_integer() and row[1:].min() >= -overhang and row[1:7].max() <= 1 + overhang
 
 
 rows = st.tuples(st.integers(0, 999_999), st.lists(st.integers(-999_999, 2_999_999), min_size=1, max_size=5))
@@ -126,3 +130,18 @@ def test_the_fast_formatter_prints_as_printf_does(files):
         return " ".join([str(number), *(f"{value / 1e6:.6f}" for value in millionths)]) + "\n"
 
     assert texts == ["".join(line(*row) for row in file).encode() for file in files]
+
+
+@pytest.mark.parametrize(
+    ("row", "changes", "expected"),
+    [
+        ("0 0.9 0.2 1.1 0.5 0.95 0.7 0.75 0.4", {"kind": "obb"}, None),
+        ("0 -0.05 0.2 0.5 0.2 0.5 0.6", {"kind": "polygon"}, None),
+        ("0 0.95 0.5 0.3 0.3", {}, None),
+        ("0 0.5 0.5 1.4 0.3", {}, [0, 0.5, 0.5, 1, 0.3]),
+    ],
+)
+def test_a_held_out_row_keeps_its_values_unless_a_trainer_would_refuse_it(row, changes, expected):
+    labels = parse(row.encode(), SIZE, rules(**changes), keep_values=True).labels
+    (written,) = table(to_texts([labels], rules(**changes))[0])
+    np.testing.assert_allclose(written, expected or table(row)[0], atol=1e-6)

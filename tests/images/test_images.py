@@ -1,5 +1,6 @@
 """Image files as people bring them, through the real command."""
 
+import io
 import os
 import resource
 import struct
@@ -7,6 +8,7 @@ import zlib
 
 import cv2
 import numpy as np
+import pillow_heif
 import pytest
 from helpers import as_trainer_reads, encode, picture
 from PIL import Image
@@ -29,6 +31,23 @@ def insert(data, position, more):
     return data[:position] + more + data[position:]
 
 
+def with_exif_blocks(*blocks):
+    """Each block is a list of (tag, type, count, value) entries."""
+    segments = b""
+    for entries in blocks:
+        block = b"Exif\0\0MM\0*" + struct.pack(">IH", 8, len(entries))
+        block += b"".join(struct.pack(">HHI4s", *entry) for entry in entries) + bytes(4)
+        segments += b"\xff\xe1" + struct.pack(">H", len(block) + 2) + block
+    return insert(JPEG, 2, segments)
+
+
+def heic(image):
+    file = io.BytesIO()
+    pillow_heif.from_pillow(image).save(file, quality=95)
+    return file.getvalue()
+
+
+TURNED, UPRIGHT = (274, 3, 1, b"\0\6\0\0"), (274, 3, 1, b"\0\1\0\0")
 SOUND = {
     "plain.jpg": JPEG,
     "UPPER.JPEG": JPEG,
@@ -56,6 +75,15 @@ SOUND = {
     "padded-between-scans.jpg": insert(PROGRESSIVE, PROGRESSIVE.rindex(b"\xff\xc4"), bytes(40)),
     "phone-scan-header.jpg": JPEG[: SCAN + 11] + bytes(3) + JPEG[SCAN + 14 :],
     "jfif-3.jpg": JPEG.replace(b"JFIF\0\1", b"JFIF\0\3"),
+    "no-end-marker.jpg": JPEG[:-2],
+    "no-end-marker-progressive.jpg": PROGRESSIVE[:-2],
+    "modern.avif": encode(RGB, "AVIF", quality=95),
+    "wavelets.jp2": encode(RGB, "JPEG2000"),
+    "only-a-tiff.dng": encode(RGB, "TIFF"),
+    "exif-as-long.jpg": with_exif_blocks([(274, 4, 1, b"\0\0\0\6")]),
+    "exif-after-a-broken-tag.jpg": with_exif_blocks([(271, 2, 20, b"\0\0\x10\0"), TURNED]),
+    "exif-twice.jpg": with_exif_blocks([UPRIGHT, TURNED]),
+    "exif-in-the-second-block.jpg": with_exif_blocks([(271, 2, 4, b"cam\0")], [TURNED]),
     "xmp-only.jpg": encode(RGB, xmp=b'<x tiff:Orientation="6"/>'),
     "with space, äö 写真.rf.c0ffee.jpg": JPEG,
     os.fsdecode(b"latin-\xe9.jpg"): JPEG,
@@ -85,6 +113,11 @@ FAULTY = {
     "cut-behind-a-quirk.jpg": (insert(JPEG, SCAN, b"stray")[:-3000] + b"\xff\xd9", "cut short"),
     "cut-cmyk.jpg": (SOUND["cmyk.jpg"][:-900] + b"\xff\xd9", "cut short"),
     "cut-progressive.jpg": (PROGRESSIVE[:-700] + b"\xff\xd9", "cut short"),
+    "scans-missing.jpg": (PROGRESSIVE[: PROGRESSIVE.rindex(b"\xff\xc4")], "cut short"),
+    "cut-a.avif": (SOUND["modern.avif"][:-900], "cut short"),
+    "cut-b.jp2": (SOUND["wavelets.jp2"][:-900], "cut short"),
+    "cut-c.heic": (heic(PIL)[:-900], "cut short"),
+    "raw.dng": (encode(RGB, "TIFF", tiffinfo={50706: b"\1\4\0\0"}), "raw DNG"),
     "damaged.jpg": (damaged(JPEG), "damaged"),
     "repeated-block.jpg": (insert(JPEG, 4000, JPEG[3000:4000]), "damaged"),
     **{
@@ -113,7 +146,10 @@ def test_each_file_is_augmented_as_a_trainer_reads_it_or_rejected_with_its_cause
     for name, data in SOUND.items():
         stem = name.rpartition(".")[0]
         assert files[f"images/{name}"] == data
-        copy, expected = files[f"images/{stem}_1.jpg"], as_trainer_reads(data)[:, ::-1]
+        copy, expected = (
+            files[f"images/{stem}_1.jpg"],
+            as_trainer_reads(data + b"\xff\xd9" * ("no-end" in name))[:, ::-1],
+        )
         assert copy.startswith(b"\xff\xd8") and b"Exif" not in copy[:100]
         assert as_trainer_reads(copy).shape == expected.shape, name
         assert cv2.PSNR(*(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) for rgb in (as_trainer_reads(copy), expected))) > 45, (
@@ -125,6 +161,15 @@ def test_each_file_is_augmented_as_a_trainer_reads_it_or_rejected_with_its_cause
     assert causes.keys() == FAULTY.keys()
     for name, (_, cause) in FAULTY.items():
         assert cause in causes[name], name
+
+
+def test_heic_is_read_and_every_original_gets_a_suffix_that_trainers_list(project):
+    project.add("phone.HEIC", image=heic(PIL))
+    project.add("web.jfif", image=JPEG)
+    project.configure(FLIP_ONLY)
+    project.run()
+    assert project.images() == {"phone.HEIC", "phone_1.jpg", "web.jpg", "web_1.jpg"}
+    assert cv2.PSNR(as_trainer_reads(project.files()["images/phone_1.jpg"]), RGB[:, ::-1]) > 30
 
 
 MEMORY_CAP = {resource.RLIMIT_DATA: 1_500_000_000}

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+from helpers import rows
 from hypothesis import given
 from hypothesis import strategies as st
 from label_helpers import CLEAN, SIZE, move_all, moved, normalised, rules, table, turn
@@ -111,18 +112,42 @@ def test_any_matrix_gives_a_polygon_that_is_what_is_visible(matrix, x, y, width,
         assert cv2.contourArea(row[1:].reshape(-1, 2).astype(np.float32)) / whole == pytest.approx(share, abs=0.02)
 
 
-@given(matrices, centres, centres, st.floats(60, 300), st.floats(20, 100), st.floats(0, 180))
-def test_any_matrix_keeps_an_oriented_box_a_rectangle_in_the_frame(matrix, x, y, length, width, angle):
+@given(matrices, centres, centres, st.floats(60, 420), st.floats(20, 100), st.floats(0, 180), st.floats(1, 4))
+def test_any_matrix_gives_an_oriented_box_that_covers_what_is_visible_and_suits_a_trainer(
+    matrix, x, y, length, width, angle, zoom
+):
     size = (1600, 900)
+    matrix = np.column_stack([matrix[:, :2] * zoom, (matrix[:, 2] - 0.5) * zoom + 0.5])
     corners = cv2.boxPoints(((x * size[0], y * size[1]), (length, width), angle)) / size
+    along, across = np.mgrid[0:1:40j, 0:1:12j].reshape(2, -1, 1)
+    points = corners[0] + along * (corners[1] - corners[0]) + across * (corners[3] - corners[0])
+    points = points @ matrix[:, :2].T + matrix[:, 2]
+    visible = points[((points >= 0) & (points <= 1)).all(1)]
     for row in table(moved(("0 " + " ".join(map(str, corners.ravel()))).encode(), matrix, size, kind="obb").text):
-        assert len(row) == 9 and row[1:].min() >= 0 and row[1:].max() <= 1
-        a, b, c, d = row[1:].reshape(4, 2) * size
-        assert np.abs(a + c - b - d).max() < 0.02 and abs(np.hypot(*(a - c)) - np.hypot(*(b - d))) < 0.02
+        label = row[1:].reshape(4, 2)
+        low, high = label.min(0), label.max(0)
+        assert (high - low).max() <= 1.01 and np.abs((low + high) / 2 - 0.5).max() <= 0.51
+        outline = (label * size).astype(np.float32)
+        assert all(cv2.pointPolygonTest(outline, point.tolist(), True) > -0.1 for point in visible * size)
 
 
 def test_an_oriented_box_at_the_edge_keeps_its_angle_and_its_width():
     corners = cv2.boxPoints(((950, 500), (300, 40), 20)) / SIZE
     (row,) = table(normalised(("0 " + " ".join(map(str, corners.ravel()))).encode(), kind="obb"))
     _, sides, angle = cv2.minAreaRect((row[1:].reshape(4, 2) * SIZE).astype(np.float32))
-    assert sorted(sides) == pytest.approx([40, 196], abs=0.5) and angle % 90 == pytest.approx(20, abs=0.1)
+    assert sorted(sides) == pytest.approx([40, 210.5], abs=0.5) and angle % 90 == pytest.approx(20, abs=0.1)
+
+
+def test_a_long_oriented_box_across_the_whole_frame_stays_thin():
+    corners = cv2.boxPoints(((500, 500), (1500, 40), 30)) / SIZE
+    (row,) = table(normalised(("0 " + " ".join(map(str, corners.ravel()))).encode(), kind="obb"))
+    _, sides, _ = cv2.minAreaRect((row[1:].reshape(4, 2) * SIZE).astype(np.float32))
+    assert min(sides) == pytest.approx(40, abs=0.5)
+
+
+def test_min_box_pixels_is_measured_in_the_source(project):
+    project.add(
+        "a.jpg", f"0 0.5 0.5 {8 / 3200} {8 / 1600}\n1 0.3 0.3 {1 / 3200} {1 / 1600}", project.photo((3200, 1600))
+    )
+    project.run("--max-size", 640)
+    assert {tuple(row[0] for row in rows(path)) for path in project.output.glob("labels/a_*.txt")} == {(0,)}

@@ -12,13 +12,15 @@ from yolo_augment.commands.findings import CheckedSource, Findings
 from yolo_augment.commands.signals import cancel_on_signal
 from yolo_augment.common.cancel import CancelToken
 from yolo_augment.common.errors import CannotRun
-from yolo_augment.common.text import some
-from yolo_augment.datasets.dataset import read_dataset
+from yolo_augment.datasets.dataset import Dataset, read_dataset
 from yolo_augment.datasets.layout import find_layout
 from yolo_augment.datasets.options import DatasetOptions
 from yolo_augment.datasets.source import Source, image_part, read_sample
+from yolo_augment.formats.splits import HELD_OUT
+from yolo_augment.images import search
 from yolo_augment.output.files import OutputPaths
 from yolo_augment.run.context import make_context
+from yolo_augment.run.pictures import ImageFile, Pictures
 from yolo_augment.settings.model import Settings
 from yolo_augment.workers.base import BatchResult
 from yolo_augment.workers.cpu import CpuWorker
@@ -39,8 +41,9 @@ def check(settings: Settings, out: Path | None) -> int:
         console.say(note)
     for cause in findings.rejected[:LINES_SHOWN]:
         console.warn(f"Rejected {cause}")
-    for group in findings.leaks[:LINES_SHOWN]:
-        console.warn(f"Identical across splits: {some([source.name for source in group])}")
+    for what, pairs in (("The same picture", findings.twins), ("Near copies", findings.near_copies)):
+        for name in sorted(pairs)[:LINES_SHOWN]:
+            console.warn(f"{what} across splits: {name} and {pairs[name]}")
     for line in findings.summary():
         console.say(line)
     if out:
@@ -53,7 +56,7 @@ def check(settings: Settings, out: Path | None) -> int:
 
 def examine(settings: Settings, cancel: CancelToken) -> Findings:
     options = settings.options(DatasetOptions)
-    dataset = read_dataset(find_layout(options), options, cancel)
+    dataset = read_dataset(find_layout(options, cancel), options, cancel)
     if not dataset.listing.sources:
         raise CannotRun(f"there are no images in {dataset.layout.root}")
     context, notes = make_context(settings, dataset.rules)
@@ -66,11 +69,24 @@ def examine(settings: Settings, cancel: CancelToken) -> Findings:
         for arrived in dispatcher.run(tasks, context):
             results += arrived
             advance(len(arrived))
+        twins, near_copies = _across_splits(dataset, Pictures(None, pool, context.limits))
     cancel.check()
     results.sort(key=lambda result: result.name)
     accepted = [result for result in results if isinstance(result, CheckedSource)]
     rejected = [result.error for result in results if result.error] + dataset.listing.unreadable
-    return Findings(dataset, context.limits, accepted, sorted(rejected))
+    return Findings(dataset, context.limits, accepted, sorted(rejected), twins, near_copies)
+
+
+def _across_splits(dataset: Dataset, pictures: Pictures) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the training photos that have a held-out twin, and those that have only a near copy."""
+    if not dataset.has_held_out:
+        return {}, {}
+    train = pictures.album(ImageFile.of_source(source) for source in dataset.sources if source.split not in HELD_OUT)
+    held_out = pictures.album(ImageFile.of_source(source) for source in dataset.sources if source.split in HELD_OUT)
+    twins = pictures.twins_across(train, held_out)
+    rest = train.without(twins)
+    nearest = search.nearest(rest.index, held_out.index).tolist()
+    return twins, {file.name: held_out.files[row].name for file, row in zip(rest.files, nearest) if row >= 0}
 
 
 def check_batch(cancel: CancelToken, tasks: list[Task], context: Context) -> BatchResult:

@@ -29,6 +29,8 @@ class Findings:
     limits: ReadLimits
     accepted: list[CheckedSource]
     rejected: list[str]
+    twins: dict[str, str]  # each training photo that is the same picture as a held-out one
+    near_copies: dict[str, str]  # and each other one that is near one
 
     def source(self, name: str) -> Source:
         return self.dataset.listing.sources[name]
@@ -49,18 +51,16 @@ class Findings:
             groups.setdefault(image.digest, []).append(self.source(image.name))
         return [group for group in groups.values() if len(group) > 1]
 
-    @cached_property
-    def leaks(self) -> list[list[Source]]:
-        return [group for group in self.identical if len({source.split for source in group}) > 1]
-
     def summary(self) -> list[str]:
         listing = self.dataset.listing
         return [
             f"{count(len(listing.sources), 'image')}, {count(self.class_counts.total(), 'label')} "
             f"in {count(len(self.class_counts), 'class', 'classes')}",
             f"{len(self.rejected):,} rejected, {len(self.unlabelled):,} unlabelled, "
-            f"{count(len(listing.orphans), 'orphan label')}",
-            f"{count(len(self.identical), 'group')} of identical images, {len(self.leaks):,} across splits",
+            f"{count(len(self.dataset.orphans), 'orphan label')}",
+            f"{count(len(self.identical), 'group')} of identical images",
+            f"Across splits: {count(len(self.twins), 'twin')}, "
+            f"{count(len(self.near_copies), 'near copy', 'near copies')}",
             f"A run would clip {count(sum(image.clipped for image in self.accepted), 'label')} "
             f"and drop {sum(image.dropped for image in self.accepted):,} as empty or repeated",
         ]

@@ -19,8 +19,9 @@ from yolo_augment.common.geometry import fit
 from yolo_augment.common.sampling import spread
 from yolo_augment.copies import label_copies, plan_copies
 from yolo_augment.datasets.dataset import Dataset, read_dataset
-from yolo_augment.datasets.layout import find_layout, refuse_inside
+from yolo_augment.datasets.layout import find_layout
 from yolo_augment.datasets.options import DatasetOptions
+from yolo_augment.datasets.overlap import refuse_inside
 from yolo_augment.datasets.source import Sample, Source, read_sample
 from yolo_augment.effects.recipe import Recipe, Step, leaves
 from yolo_augment.formats.splits import HELD_OUT
@@ -51,8 +52,9 @@ class Captioned(NamedTuple):
 def preview(settings: Settings, names: Sequence[str], out: Path, effects: bool) -> int:
     if out.suffix.lower() not in (".jpg", ".jpeg", ".png"):
         raise CannotRun(f"--out must end in .jpg or .png, not {out.name}")
+    cancel = CancelToken()
     options = settings.options(DatasetOptions)
-    dataset = read_dataset(find_layout(options), options, CancelToken())
+    dataset = read_dataset(find_layout(options, cancel), options, cancel)
     refuse_inside(dataset.layout, settings.output, out)
     context, notes = make_context(settings, dataset.rules)
     for note in dataset.first_pass_notes + notes:
@@ -116,7 +118,7 @@ def effect_plans(sample: Sample, recipe: Recipe, context: Context) -> list[Capti
 
 def rendered(sample: Sample, plans: list[Plan], context: Context) -> Iterator[tuple[np.ndarray, Labels]]:
     """Yield each copy as it would be read back from its two files."""
-    (moved,) = label_copies([sample.parsed.labels], [plans], context.copying, context.rules)
+    (moved,) = label_copies([sample], [plans], context.copying, context.rules)
     texts = to_texts([fitted.labels for fitted in moved], context.rules)
     rules = replace(context.rules, kind=sample.parsed.labels.kind)
     request = RenderRequest(sample.name, sample.image, dict(enumerate(plans)))

@@ -1,37 +1,44 @@
-"""A source as a run sees it: what to augment, and the rules for reading its labels."""
+"""A source as a run sees it: its images, its classes, and the rules for reading its labels."""
 
-import contextlib
+import os
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from yolo_augment.common import text
 from yolo_augment.common.cancel import CancelToken
-from yolo_augment.common.errors import CannotRun
-from yolo_augment.common.sampling import spread
+from yolo_augment.common.text import count, some
+from yolo_augment.datasets.accounting import account
+from yolo_augment.datasets.class_names import find_classes
+from yolo_augment.datasets.label_kind import find_rules
 from yolo_augment.datasets.layout import Layout
 from yolo_augment.datasets.options import DatasetOptions, Unlabelled
 from yolo_augment.datasets.scan import Listing, scan
-from yolo_augment.datasets.source import Source, read_label
-from yolo_augment.formats.splits import HELD_OUT
-from yolo_augment.formats.yolo_text import read_rows
-from yolo_augment.formats.yolo_yaml import Classes
+from yolo_augment.datasets.source import Source
+from yolo_augment.formats.description import Classes
+from yolo_augment.formats.splits import HELD_OUT, SPLITS, Split
 from yolo_augment.labels.model import LabelKind, LabelRules
-
-KIND_SAMPLE = 200  # label files that are read to tell polygons from look-alikes
 
 
 @dataclass
 class Dataset:
     layout: Layout
     listing: Listing
-    sources: list[Source]  # ready to be used
     unlabelled: list[Source]
     has_backgrounds: bool  # at a first pass, an image with no label file is a background
+    orphans: list[str]
     classes: Classes
     rules: LabelRules
     notes: list[str]
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        """Those that a first pass uses."""
+        return [source for source in self.listing.sources.values() if source.label_folder or self.has_backgrounds]
+
+    @cached_property
+    def has_held_out(self) -> bool:
+        return any(source.split in HELD_OUT for source in self.sources)
 
     @property
     def first_pass_notes(self) -> list[str]:
@@ -39,84 +46,69 @@ class Dataset:
         waiting = set() if self.has_backgrounds else {source.name for source in self.unlabelled}
         return self.notes + unlabelled_notes(self.unlabelled, waiting)
 
-    @cached_property
-    def has_held_out(self) -> bool:
-        return any(source.split in HELD_OUT for source in self.listing.sources.values())
-
 
 def read_dataset(layout: Layout, options: DatasetOptions, cancel: CancelToken) -> Dataset:
-    listing, notes = _scan_splits(layout, options.output, cancel)
-    has_backgrounds = options.unlabelled == Unlabelled.BACKGROUND or bool(
-        layout.yaml and any(source.label_folder for source in listing.sources.values() if source.split == "train")
-    )
+    listing, split_notes = _scan_splits(layout, cancel)
+    unused = account(layout, listing)
+    labelled = [source for source in listing.sources.values() if source.label_folder]
     unlabelled = [source for source in listing.sources.values() if not source.label_folder]
-    sources = [source for source in listing.sources.values() if source.label_folder or has_backgrounds]
-    if listing.orphans:
-        files = [path.rpartition("/")[2] for path in listing.orphans]
-        notes.append(f"Ignored: {text.count(len(files), 'orphan label')} with no image ({text.some(files)})")
+    has_labelled_train = layout.has_yaml and any(source.split is Split.TRAIN for source in labelled)
+    has_backgrounds = has_labelled_train or options.unlabelled == Unlabelled.BACKGROUND
 
-    classes = layout.classes._replace(
-        kpt_shape=options.kpt_shape or layout.classes.kpt_shape, flip_idx=options.flip_idx or layout.classes.flip_idx
+    classes, classes_origin = find_classes(layout, options.labels)
+    classes = classes._replace(
+        kpt_shape=options.kpt_shape or classes.kpt_shape, flip_idx=options.flip_idx or classes.flip_idx
     )
-    rules = _rules(options, classes, sources, len(classes.names) if layout.yaml else 0)
-    return Dataset(layout, listing, sources, unlabelled, has_backgrounds, classes, rules, notes)
+    is_bounded = layout.has_yaml and classes_origin.lower().endswith((".yaml", ".yml"))
+    rules, kind = find_rules(options, classes, labelled, len(classes.names) if is_bounded else 0)
+    if rules.kind is not LabelKind.POSE:
+        classes = classes.without_keypoints()
+    notes = [_describe_splits(layout, listing), _describe_labels(kind, classes, classes_origin, layout.root)]
+    notes = (notes if listing.sources else []) + layout.notes + split_notes + unused.notes
+    return Dataset(layout, listing, unlabelled, has_backgrounds, unused.orphans, classes, rules, notes)
 
 
 def unlabelled_notes(unlabelled: Collection[Source], waiting: Collection[str]) -> list[str]:
-    backgrounds = [source.name for source in unlabelled if source.name not in waiting]
     notes = []
-    for words, names in (
-        ("Waiting for a label file", sorted(waiting)),
-        ("Backgrounds, as they have no label file", backgrounds),
-    ):
-        if names:
-            notes.append(f"{words}: {text.count(len(names), 'image')} ({text.some(names)})")
+    if waiting:
+        notes.append(f"Waiting for a label file: {count(len(waiting), 'image')} ({some(sorted(waiting))})")
+    if names := [source.name for source in unlabelled if source.name not in waiting]:
+        notes.append(f"Backgrounds, as they have no label file: {count(len(names), 'image')} ({some(names)})")
     return notes
 
 
-def _scan_splits(layout: Layout, output: str, cancel: CancelToken) -> tuple[Listing, list[str]]:
-    """The listing and notes. A held-out split keeps a photo that train lists too, unless that leaves train empty."""
-    for left_out in ((), ("val",), HELD_OUT):
-        listing = scan(layout, [entry for entry in layout.entries if entry.split not in left_out], output, cancel)
-        if not listing.on_two_splits or any(source.split == "train" for source in listing.sources.values()):
+def _scan_splits(layout: Layout, cancel: CancelToken) -> tuple[Listing, list[str]]:
+    """A held-out split keeps a photo that train has too, unless that leaves train empty."""
+    for left_out in ((), (Split.VAL,), HELD_OUT):
+        listing = scan(layout, [entry for entry in layout.entries if entry.split not in left_out], cancel)
+        if not listing.in_two_splits or any(source.split not in HELD_OUT for source in listing.sources.values()):
             break
-    notes = list(layout.notes)
+    notes = []
     if left_out:
-        notes.append(
-            f"Every training photo is listed on two splits, so the output leaves out {' and '.join(left_out)}."
-        )
-    if listing.on_two_splits:
-        notes.append(f"Listed on two splits, and kept only on the held-out one: {text.some(listing.on_two_splits)}")
+        notes.append(f"Every training photo is in two splits, so the output leaves out {' and '.join(left_out)}.")
+    if listing.in_two_splits:
+        notes.append(f"Listed in two splits, and kept only in the held-out one: {some(listing.in_two_splits)}")
     return listing, notes
 
 
-def _rules(options: DatasetOptions, classes: Classes, sources: list[Source], class_count: int) -> LabelRules:
-    kind = "pose" if options.label_kind == "auto" and classes.kpt_shape else options.label_kind
-    if kind == "pose" and not classes.kpt_shape:
-        raise CannotRun("LABEL_KIND 'pose' needs KPT_SHAPE (--kpt-shape), or kpt_shape in data.yaml")
-    if classes.kpt_shape and classes.flip_idx and len(classes.flip_idx) != classes.kpt_shape[0]:
-        raise CannotRun(f"flip_idx has {len(classes.flip_idx)} entries for {classes.kpt_shape[0]} keypoints")
-    return LabelRules(
-        None if kind == "auto" else LabelKind(kind),
-        classes.kpt_shape,
-        classes.flip_idx,
-        class_count or None,
-        polygons_seen=kind == "auto" and _lengths_vary(sources, options.max_label_rows),
-    )
+def _describe_splits(layout: Layout, listing: Listing) -> str:
+    images = Counter(source.split for source in listing.sources.values())
+    labels = Counter(source.split for source in listing.sources.values() if source.label_folder)
+
+    def counts(split: Split) -> str:
+        return f"{count(images[split], 'image')}, {count(labels[split], 'label file')}"
+
+    if images.keys() <= {Split.NONE}:
+        return f"Dataset: {counts(Split.NONE)}. Nothing in it states a split, so it is one dataset."
+    for counter in (images, labels):
+        counter[Split.TRAIN] += counter[Split.NONE]
+    parts = [f"{split} has {counts(split)}" for split in SPLITS if images[split]]
+    files = [os.path.relpath(file, layout.root) for statement in layout.stated_by for file in statement.files]
+    return f"Dataset: {'; '.join(parts)}. The splits are from {', '.join(files) or 'the folder names'}."
 
 
-def _lengths_vary(sources: list[Source], max_rows: int) -> bool:
-    """By a margin, so that a few broken rows among oriented boxes do not turn them all into polygons."""
-    lengths: Counter[int] = Counter()
-    for source in spread(sources, KIND_SAMPLE):
-        lengths.update(len(row) for row in peek_rows(source, max_rows) if len(row) > 6)
-        if lengths.total() > 10 * KIND_SAMPLE:
-            break
-    return bool(lengths) and max(lengths.values()) <= 0.8 * lengths.total()
-
-
-def peek_rows(source: Source, max_rows: int) -> Collection[tuple[float, ...]]:
-    """A label file's rows, or none if it is faulty, which is reported when the source is read in full."""
-    with contextlib.suppress(Exception):
-        return read_rows(read_label(source), max_rows).values()
-    return ()
+def _describe_labels(kind: str, classes: Classes, origin: str, root: str) -> str:
+    if not classes.names:
+        return f"Label kind: {kind}. Classes: no names were found."
+    names = f"{len(classes.names):,} ({some(classes.names)})"
+    return f"Label kind: {kind}. Classes: {names}, from {os.path.relpath(origin, root)}."

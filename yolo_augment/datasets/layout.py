@@ -1,109 +1,205 @@
-"""Work out how a source is laid out: which folders hold its images, and where their labels are."""
+"""Work out how a source is laid out: which folders hold its images, and which split each belongs to."""
 
+import itertools
 import os
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
+from yolo_augment.common.cancel import CancelToken
 from yolo_augment.common.errors import CannotRun
+from yolo_augment.datasets import roles
+from yolo_augment.datasets.lists import Entry
+from yolo_augment.datasets.locate import Locator
 from yolo_augment.datasets.options import DatasetOptions
-from yolo_augment.formats import yolo_yaml
-from yolo_augment.formats.splits import SPLITS, Split
-from yolo_augment.formats.yolo_yaml import Classes, Entry
+from yolo_augment.datasets.pairing import Pairer
+from yolo_augment.datasets.statements import Statement, read_statement
+from yolo_augment.datasets.tree import Folder, Place, Tree, is_foreign
+from yolo_augment.datasets.words import parts_below, split_named
+from yolo_augment.formats.splits import HELD_OUT, Split
 
-_SIDE_FOLDER = re.compile(r"(?:obj_)?(?:(train)|(val|valid|validation)|(test))(?:20\d\d|_data)?", re.IGNORECASE)
+DESCRIPTIONS = (".yaml", ".yml", ".data")
+MOST_FOLDERS_AROUND_A_FILE = 20_000  # a yaml may lie in a home folder
 
 
 @dataclass
 class Layout:
     root: str  # sources are named from here
-    entries: list[Entry]
-    classes: Classes
-    yaml: Path | None = None  # set when a yaml decides the splits
-    labels: str | None = None  # set by LABELS
+    tree: Tree
+    pairer: Pairer
+    places: list[Place]  # every folder of the source, used or not
+    entries: list[Entry] = field(default_factory=list)
+    stated_by: list[Statement] = field(default_factory=list)  # the files that decide the splits
+    described_by: list[Statement] = field(default_factory=list)  # those, or else the files that give only classes
     notes: list[str] = field(default_factory=list)
 
-    def label_folders(self, image_folder: str) -> list[str]:
-        """Where the labels for a folder of images may be, most likely first. Trainers swap the last `images`."""
-        if self.labels:
-            return [os.path.normpath(os.path.join(self.labels, os.path.relpath(image_folder, self.root)))]
-        swaps = [(path + "/").rpartition("/images/") for path in (image_folder, os.path.realpath(image_folder))]
-        return [
-            *dict.fromkeys(f"{head}/labels/{tail}".rstrip("/") for head, found, tail in swaps if found),
-            image_folder,
-        ]
+    @property
+    def has_yaml(self) -> bool:
+        """Whether a yaml decides the splits, so that the dataset is read as a trainer would read it."""
+        return any(statement.is_yaml and statement.has(Split.TRAIN) for statement in self.stated_by)
 
 
-def split_named(folder_name: str) -> Split:
-    """The split that a folder's name stands for, or ""."""
-    match = _SIDE_FOLDER.fullmatch(folder_name)
-    return SPLITS[match.lastindex - 1] if match and match.lastindex else Split.NONE
-
-
-def find_layout(options: DatasetOptions) -> Layout:
+def find_layout(options: DatasetOptions, cancel: CancelToken) -> Layout:
+    tree = Tree(options.output, cancel)
     try:
-        return _find_layout(options)
+        if options.images and options.labels:
+            return _pair_of_folders(options.images, options.labels, tree)
+        if not os.path.exists(options.source):
+            raise CannotRun(f"SOURCE {options.source} does not exist; name a dataset with --source, or in config.py")
+        return _from_folder(options.source, tree) if os.path.isdir(options.source) else _from_file(options.source, tree)
     except OSError as error:
         raise CannotRun(f"cannot read {error.filename}: {error.strerror}") from None
 
 
-def _find_layout(options: DatasetOptions) -> Layout:
-    if options.images and options.labels:
-        for name, folder in (("IMAGES", options.images), ("LABELS", options.labels)):
-            if not os.path.isdir(folder):
-                raise CannotRun(f"{name} folder {folder} does not exist")
-        classes = _class_names(Path(options.labels), Path(options.images), Path(options.labels).parent)
-        return Layout(options.images, [Entry(options.images)], classes, labels=options.labels)
-    source = Path(options.source)
-    if not source.exists():
-        raise CannotRun(f"SOURCE {source} does not exist; name a dataset with --source, or in config.py")
-    if not source.is_dir() and source.suffix.lower() not in (".yaml", ".yml"):
-        raise CannotRun(f"SOURCE {source} must be a folder or a data.yaml")
-    found = (source / name for name in ("data.yaml", "data.yml", "dataset.yaml"))
-    yaml = next((path for path in found if path.is_file()), None) if source.is_dir() else source
-    if yaml is None:
-        return Layout(str(source), _as_it_lies(source), _class_names(source, source / "labels", source / "images"))
-    document = yolo_yaml.load(yaml)
-    classes = yolo_yaml.classes_of(document, yaml)
-    try:
-        root, entries, notes = yolo_yaml.entries_of(document, yaml)
-    except yolo_yaml.PointsElsewhere as error:
-        if yaml == source:
-            raise
-        note = f"{error}. Its paths are ignored, and the folder is scanned."
-        return Layout(str(source), _as_it_lies(source), classes, notes=[note])
-    return Layout(root, entries, classes, yaml, notes=notes)
+def _pair_of_folders(images: str, labels: str, tree: Tree) -> Layout:
+    for name, folder in (("IMAGES", images), ("LABELS", labels)):
+        if not os.path.isdir(folder):
+            raise CannotRun(f"{name} folder {folder} does not exist")
+    layout = Layout(images, tree, Pairer(tree, images, labels), list(tree.walk(images)))
+    layout.entries = roles.combine([], layout.places, images, tree, layout.pairer)
+    layout.places += tree.walk(labels)
+    return layout
 
 
-def _as_it_lies(source: Path) -> list[Entry]:
-    if not (source / "images").is_dir():
-        return [Entry(str(source))]
-    return [Entry(str(path)) for path in sorted(source.iterdir()) if path.name == "images" or split_named(path.name)]
+def _from_file(path: str, tree: Tree) -> Layout:
+    if not path.lower().endswith(DESCRIPTIONS):
+        raise CannotRun(f"SOURCE {path} must be a folder, a dataset yaml or Darknet's obj.data")
+    here = os.path.dirname(path)
+    places = list(tree.walk(here, MOST_FOLDERS_AROUND_A_FILE))
+    statement = read_statement(path, tree, Locator(places), was_named=True)
+    if statement is None:
+        raise CannotRun(f"{path} must hold keys such as train, val and names")
+    if statement.root != here:
+        places = list(tree.walk(statement.root, MOST_FOLDERS_AROUND_A_FILE))
+    for dead in statement.dead:
+        if dead.split is Split.TRAIN:
+            raise CannotRun(dead.message)
+    layout = Layout(statement.root, tree, Pairer(tree, statement.root), places)
+    _apply(layout, [statement], _dataset_part(layout))
+    return layout
 
 
-def _class_names(*folders: Path) -> Classes:
-    for path in (folder / name for folder in folders for name in ("classes.txt", "obj.names")):
-        if path.is_file():
-            return Classes([line.strip() for line in yolo_yaml.read_text(path).splitlines() if line.strip()])
-    return Classes()
+def _from_folder(source: str, tree: Tree) -> Layout:
+    layout = Layout(source, tree, Pairer(tree, source), list(tree.walk(source)))
+    part = _dataset_part(layout)
+    statements = _find_statements(layout, {place.folder for place in part})
+    live = [statement for statement in statements if statement.entries]
+    if (
+        len(live) == 1
+        and os.path.dirname(live[0].title) == source
+        and live[0].root != source
+        and live[0].has(Split.TRAIN)
+    ):
+        layout.root, layout.pairer = live[0].root, Pairer(tree, live[0].root)
+    _apply(layout, statements, part)
+    return layout
 
 
-def refuse_overlap(layout: Layout, output: str) -> None:
-    """The output must never be read as a source, nor written over one."""
-    written = [Path(output, name).resolve() for name in ("images", "labels")]
-    for entry in layout.entries:
-        for folder in map(Path, [entry.folder, *layout.label_folders(entry.folder)]):
-            read = folder.resolve()
-            if any(
-                read.is_relative_to(path) or (entry.files is None and path.is_relative_to(read)) for path in written
-            ):
-                raise CannotRun(f"OUTPUT {output} overlaps the source folder {folder}; choose one outside it")
-    if Path(output).resolve() in (Path(layout.root).resolve(), layout.yaml and layout.yaml.parent.resolve()):
-        raise CannotRun(f"OUTPUT {output} is the source; choose another folder")
+def _dataset_part(layout: Layout) -> list[Place]:
+    """Where `images/` has labels, it is the dataset, with any splits beside it. The rest may be a tool's output."""
+    root = layout.root
+    places = [place for place in layout.places if place.path == root or not is_foreign(place.path, place.folder)]
+    top_names = [(*parts_below(place.path, root), "")[0] for place in places]
+    in_images = [place for place, top in zip(places, top_names) if top == "images"]
+    if in_images and (os.path.isdir(f"{root}/labels") or any(layout.pairer.has_labels(p.path) for p in in_images)):
+        return [place for place, top in zip(places, top_names) if top == "images" or split_named(top)]
+    return places
 
 
-def refuse_inside(layout: Layout, output: str, picture: Path) -> None:
-    """A picture written among a dataset's images would join them, or replace one."""
-    for folder in (*(entry.folder for entry in layout.entries), f"{output}/images"):
-        if picture.resolve().is_relative_to(Path(folder).resolve()):
-            raise CannotRun(f"{picture} would lie among the images in {folder}; choose another place with --out")
+def _find_statements(layout: Layout, part: set[Folder]) -> list[Statement]:
+    """Return the topmost yamls and .data files that lead to this dataset's images; else those that lead nowhere."""
+    locator, idle = Locator(layout.places), []
+    places = [place for place in layout.places if place.folder.descriptions and not place.is_repeat]
+    for depth, level in itertools.groupby(places, key=lambda place: len(parts_below(place.path, layout.root))):
+        live = []
+        for place in level:
+            names = [name for name in place.folder.descriptions if name.lower().endswith(DESCRIPTIONS)]
+            for name in [] if depth and place.folder.is_output else names:
+                statement = read_statement(f"{place.path}/{name}", layout.tree, locator, was_named=False)
+                folders = {layout.tree.folder(entry.folder) for entry in statement.entries} if statement else set()
+                if statement and folders and (depth == 0 or not folders.isdisjoint(part)):
+                    live.append(statement)
+                elif statement and not folders and (depth == 0 or not statement.dead):
+                    idle.append(statement)
+        if live:
+            _refuse_conflicts(live, layout.tree)
+            return live + [statement for statement in idle if not statement.dead]
+    return idle
+
+
+def _apply(layout: Layout, statements: list[Statement], part: list[Place]) -> None:
+    """Fill in the entries: from a stated train split, or else from list files and folder names."""
+    live = [statement for statement in statements if statement.entries]
+    layout.described_by = [statement for statement in live if statement.classes.names] or statements
+    # Darknet and CVAT write a list of all the images and call it train. Beside nothing held out, that is no split.
+    stated = [statement for statement in live if statement.is_yaml or statement.has(*HELD_OUT)]
+    if any(statement.has(Split.TRAIN) for statement in stated):
+        layout.entries = [entry for statement in stated for entry in statement.entries]
+        if all(statement.is_from_elsewhere for statement in stated):
+            layout.entries += _other_held_out(layout, part)
+    else:
+        stated = stated or _lists(layout, part)
+        layout.entries = roles.combine(stated, part, layout.root, layout.tree, layout.pairer)
+    layout.stated_by = stated
+    _judge_dead_paths(layout, live or statements)
+
+
+def _other_held_out(layout: Layout, part: list[Place]) -> list[Entry]:
+    """No trainer can read a yaml for another machine as it is, so folder names may add a split that it lacks."""
+    stated = {entry.split for entry in layout.entries}
+    used = {layout.tree.folder(entry.folder) for entry in layout.entries}
+    splits = roles.folder_splits(part, layout.root)
+    others = [Entry(place.path, splits[place.path]) for place in part if place.folder not in used]
+    return [entry for entry in others if entry.split in HELD_OUT and entry.split not in stated]
+
+
+def _lists(layout: Layout, part: list[Place]) -> list[Statement]:
+    places = [place for place in layout.places if place.path == layout.root or not is_foreign(place.path, place.folder)]
+    folders = {place.folder for place in part}
+    found = []
+    for statement in roles.find_lists(places, layout.root, layout.tree, Locator(part)):
+        if any(layout.tree.folder(entry.folder) in folders for entry in statement.entries):
+            found.append(statement)
+    splits = roles.folder_splits(part, layout.root)
+    has_held_out = any(splits[place.path] in HELD_OUT and place.folder.images for place in part)
+    if not has_held_out and not any(statement.has(*HELD_OUT) for statement in found):
+        return []
+    _refuse_conflicts(found, layout.tree)
+    return found
+
+
+def _judge_dead_paths(layout: Layout, statements: Sequence[Statement]) -> None:
+    """A path that leads nowhere is an error if it is train, or if it may mean labelled images that are here unused."""
+    used = {layout.tree.folder(entry.folder) for entry in layout.entries}
+    for statement in statements:
+        if dead_train := [dead for dead in statement.dead if dead.split is Split.TRAIN]:
+            if statement.has(Split.TRAIN) or not dead_train[0].is_foreign:
+                raise CannotRun(dead_train[0].message)
+            layout.notes.append(f"{dead_train[0].message}. Such paths are ignored, and the folder is scanned.")
+            continue
+        for dead in statement.dead:
+            unused = (place.path for place in layout.places if place.folder not in used)
+            if dead.split is Split.VAL and any(map(layout.pairer.has_labels, unused)):
+                raise CannotRun(dead.message)
+            layout.notes.append(f"{dead.message}; it is left out.")
+
+
+def _refuse_conflicts(statements: Sequence[Statement], tree: Tree) -> None:
+    """Two statements must give a photo the same split, and have the same train or none of it in common."""
+    if len(statements) < 2:
+        return
+    readings = [_splits_by_image(statement, tree) for statement in statements]
+    for (one, ours), (other, theirs) in itertools.combinations(zip(statements, readings), 2):
+        train, other_train = (
+            {image for image, split in each.items() if split is Split.TRAIN} for each in (ours, theirs)
+        )
+        differ = any(ours[image] is not theirs[image] for image in ours.keys() & theirs.keys())
+        if differ or (train != other_train and train & other_train):
+            raise CannotRun(f"{one.title} and {other.title} state different splits; give --source the one to use")
+
+
+def _splits_by_image(statement: Statement, tree: Tree) -> dict[tuple[Folder, str], Split]:
+    splits: dict[tuple[Folder, str], Split] = {}
+    for entry in sorted(statement.entries, key=lambda entry: entry.split in HELD_OUT):
+        folder = tree.folder(entry.folder)
+        splits |= {(folder, file): entry.split for file in (folder.images if entry.files is None else entry.files)}
+    return splits

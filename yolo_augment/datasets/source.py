@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from yolo_augment.common.errors import Rejected
-from yolo_augment.formats.splits import Split
+from yolo_augment.formats.splits import HELD_OUT, Split
 from yolo_augment.formats.yolo_rows import parse
 from yolo_augment.images.decode import SourceImage, open_image
 from yolo_augment.labels.model import Fitted, LabelRules
 
+_TRAINERS_SUFFIX = {".jpe": ".jpg", ".jfif": ".jpg", ".gif": ".jpg", ".j2k": ".jp2", ".jpx": ".jp2"}
 LARGEST_FILE_MB = 2000
 MAX_LABEL_BYTES = 64_000_000
 
@@ -41,7 +42,9 @@ class Source(NamedTuple):
 
     @property
     def suffix(self) -> str:
-        return self.name[self.name.rindex(".") :]
+        """For its original in the output: its own, unless trainers would overlook that."""
+        suffix = self.name[self.name.rindex(".") :]
+        return _TRAINERS_SUFFIX.get(suffix.lower(), suffix)
 
     @property
     def image(self) -> str:
@@ -71,7 +74,7 @@ def read_sample(source: Source, limits: ReadLimits, rules: LabelRules) -> Sample
         image = open_image(image_data, limits.max_megapixels)
         at_fault = source.label or at_fault
         label_data = read_label(source)
-        parsed = parse(label_data, image.size, rules, limits.max_label_rows)
+        parsed = parse(label_data, image.size, rules, limits.max_label_rows, keep_values=source.split in HELD_OUT)
     except Rejected as error:
         raise Rejected(f"{at_fault}: {error}") from None
     return Sample(

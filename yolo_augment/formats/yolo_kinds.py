@@ -16,7 +16,7 @@ def kind_of(lines: Mapping[Row, int], rules: LabelRules) -> LabelKind:
     kind = rules.kind
     if kind is None or kind is LabelKind.POLYGON:
         long_rows = [row for row in lines if len(row) > BOX_COLUMNS + 1]
-        if kind is None and long_rows and not rules.polygons_seen and (doubt := _doubt(long_rows)):
+        if kind is None and long_rows and (doubt := _doubt(long_rows, len(lines), rules)):
             raise LabelError(f"line {lines[long_rows[0]]}: {doubt}")
         kind = LabelKind.POLYGON if long_rows else LabelKind.BOX
     columns = _columns(kind, rules)
@@ -38,11 +38,15 @@ def _columns(kind: LabelKind, rules: LabelRules) -> int | None:
     return OBB_COLUMNS if kind is LabelKind.OBB else BOX_COLUMNS
 
 
-def _doubt(rows: list[Row]) -> str | None:
-    """Return why these rows might be something other than polygons, if they might."""
-    if len({len(row) for row in rows}) > 1:
-        return None
-    columns = len(rows[0])
+def _doubt(rows: list[Row], row_count: int, rules: LabelRules) -> str | None:
+    """Return why a file's long rows might be something other than polygons, if they might."""
+    lengths = {len(row) for row in rows}
+    if rules.keypoint_columns not in lengths:
+        varied_and_long = len(lengths) > 1 and max(lengths) > OBB_COLUMNS
+        among_boxes = lengths == {OBB_COLUMNS} and (rules.boxes_seen or row_count > len(rows))
+        if rules.polygons_seen or varied_and_long or among_boxes:
+            return None
+    columns = rules.keypoint_columns if rules.keypoint_columns in lengths else min(lengths)
     if columns == OBB_COLUMNS:
         return (
             "9 columns can be a four-point polygon or an oriented box; "
@@ -53,7 +57,9 @@ def _doubt(rows: list[Row]) -> str | None:
             "7 columns can be a triangle, a box with one keypoint, or a box with a score and a track id; "
             "settle it with --label-kind polygon or --kpt-shape 1 2, or remove the last two columns"
         )
-    depths = [depth for depth in (3, 2) if _fits_keypoints(np.array(rows), depth)]
+    depths = keypoint_depths(np.array([row for row in rows if len(row) == columns]))
+    if columns == rules.keypoint_columns:
+        depths = depths or [depth for depth in (3, 2) if (columns - BOX_COLUMNS) % depth == 0]
     if not depths:
         return None
     flags = [f"--kpt-shape {(columns - BOX_COLUMNS) // depth} {depth}" for depth in depths]
@@ -61,6 +67,11 @@ def _doubt(rows: list[Row]) -> str | None:
         flags.append("--label-kind polygon")
     advice = f"settle it with {' or '.join(flags)} (or kpt_shape in data.yaml)"
     return f"{columns} columns look like a box with keypoints; {advice}"
+
+
+def keypoint_depths(table: np.ndarray) -> list[int]:
+    """Return the numbers of values for each keypoint with which these rows of one length look like pose data."""
+    return [depth for depth in (3, 2) if _fits_keypoints(table, depth)]
 
 
 @np.errstate(all="ignore")  # values such as 1e999 are refused afterwards

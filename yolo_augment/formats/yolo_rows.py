@@ -1,5 +1,7 @@
 """Turn a YOLO label file into labels, repairing what is certain and rejecting what is not."""
 
+import math
+
 import numpy as np
 
 from yolo_augment.common.geometry import Size
@@ -7,30 +9,41 @@ from yolo_augment.formats.yolo_kinds import BOX_COLUMNS, kind_of
 from yolo_augment.formats.yolo_text import LabelError, Row, read_rows
 from yolo_augment.labels import polygons
 from yolo_augment.labels.clip import clip
-from yolo_augment.labels.model import MAX_CLASS, ROUNDING, Fitted, LabelKind, LabelRules, Labels
+from yolo_augment.labels.model import MAX_CLASS, ROUNDING, Fitted, LabelKind, LabelRules, Labels, join, trainer_accepts
 
+SLIVER = 0.02  # a row that misses the frame or a positive size by less is dropped; by more, the file is in doubt
 SMALLEST_EXTENT = 2e-6  # anything less would be written as zero
 
 
-def parse(data: bytes, size: Size, rules: LabelRules, max_rows: int = 10**9) -> Fitted:
-    """Read the label file of an image of this size. Raises LabelError with the line and the cause."""
+def parse(data: bytes, size: Size, rules: LabelRules, max_rows: int = 10**9, keep_values: bool = False) -> Fitted:
+    """Read the label file of an image of this size. Raises LabelError with the line and the cause.
+
+    With `keep_values`, a row that overhangs the frame is clipped only if a trainer would refuse it.
+    """
     all_rows = read_rows(data, max_rows)
     lines: dict[Row, int] = {}  # without repeats
     for line, row in all_rows.items():
         _check_class(line, row[0], rules)
+        if rules.kind is LabelKind.BOX and rules.kpt_shape and len(row) == BOX_COLUMNS + math.prod(rules.kpt_shape):
+            row = row[:BOX_COLUMNS]
         lines.setdefault(row, line)
     kind = kind_of(lines, rules)
-    labels = _as_outlines(lines, kind) if kind.is_outline else _as_boxes(list(lines), kind, rules)
-    _check_coordinates(labels, list(lines.values()))
+    given = _as_outlines(lines, kind) if kind.is_outline else _as_boxes(list(lines), kind, rules)
+    _check_coordinates(given, list(lines.values()))
 
-    from_centre = np.abs(labels.boxes - 0.5)
-    overhangs = (from_centre > 0.5 + ROUNDING).any(1)
-    kept = np.asarray((labels.extents > 0).all(1))
+    from_centre = np.abs(given.boxes - 0.5)
+    clipped = np.asarray((from_centre > 0.5 + ROUNDING).any(1))
+    labels, kept = given, np.asarray((given.extents > 0).all(1))
     if (from_centre > 0.5).any() or kind is LabelKind.POSE:
-        labels, visible = clip(labels, np.tile(size, (len(lines), 1)))
+        labels, visible = clip(given, np.tile(size, (len(lines), 1)))
         kept &= visible > 0
     kept &= (labels.extents > SMALLEST_EXTENT).all(1)
-    return Fitted(labels.keep(kept), int((overhangs & kept).sum()), len(all_rows) - int(kept.sum()))
+    if keep_values:
+        clipped = ~trainer_accepts(given)
+        labels = join([given.keep(kept & ~clipped), labels.keep(kept & clipped)])
+    else:
+        labels = labels.keep(kept)
+    return Fitted(labels, int((clipped & kept).sum()), len(all_rows) - int(kept.sum()))
 
 
 def _check_class(line: int, value: float, rules: LabelRules) -> None:
@@ -47,8 +60,8 @@ def _check_coordinates(labels: Labels, line_numbers: list[int]) -> None:
 
     boxes = labels.boxes
     refuse(~(np.abs(boxes - 0.5) <= 2).all(1), "looks like pixel coordinates; they must be normalised, from 0 to 1")
-    refuse((labels.extents < 0).any(1), "the width or height is negative")
-    outside = ((boxes[:, :2] >= 1) | (boxes[:, 2:] <= 0)).any(1)
+    refuse((labels.extents < -SLIVER).any(1), "the width or height is negative")
+    outside = ((boxes[:, :2] >= 1 + SLIVER) | (boxes[:, 2:] <= -SLIVER)).any(1)
     refuse(outside & (labels.extents > 0).all(1), "lies wholly outside the image")
     if labels.kind is LabelKind.POSE:
         visibility = labels.visibility
@@ -85,7 +98,8 @@ def _as_outlines(lines: dict[Row, int], kind: LabelKind) -> Labels:
 
 def _box_as_polygon(line: int, x: float, y: float, width: float, height: float) -> Row:
     """Trainers refuse a file that mixes boxes with polygons, so such a box becomes a polygon."""
-    if width < 0 or height < 0:
+    if min(width, height) < -SLIVER:
         raise LabelError(f"line {line}: the width or height is negative")
+    width, height = max(width, 0), max(height, 0)
     left, top, right, bottom = x - width / 2, y - height / 2, x + width / 2, y + height / 2
     return left, top, right, top, right, bottom, left, bottom

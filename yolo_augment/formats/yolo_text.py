@@ -5,6 +5,7 @@ import re
 from yolo_augment.common.errors import Rejected
 
 Row = tuple[float, ...]  # the class, then the coordinates
+MAX_POINTS = 50_000
 _NOT_NUMERIC = re.compile(r"[^0-9.eE+\-\s]")
 
 
@@ -20,6 +21,8 @@ def read_rows(data: bytes, max_rows: int) -> dict[int, Row]:
     has_other_text = _NOT_NUMERIC.search(text.replace(",", "."))
     rows: dict[int, Row] = {}
     for number, line in enumerate(text.splitlines(), 1):
+        if len(line) > 4 * MAX_POINTS and len(line.split(maxsplit=2 * MAX_POINTS + 1)) > 2 * MAX_POINTS + 1:
+            raise LabelError(f"line {number}: more than {MAX_POINTS:,} points in one polygon")
         with_points = line.replace(",", ".")
         try:
             if has_other_text and _NOT_NUMERIC.search(with_points):  # float() would take nan, inf and 1_0

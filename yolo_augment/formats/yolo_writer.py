@@ -10,7 +10,7 @@ from yolo_augment.labels.model import LabelKind, LabelRules, Labels, indices_by_
 
 INVISIBLE = -0.001  # trainers take a keypoint with no visibility column as invisible only when it is negative
 _MILLION = 1_000_000
-_PLAIN_ROWS = re.compile(rb"(?:\d+(?: (?:0(?:\.\d*)?|[12](?:\.0*)?))+(?:\n|\Z))*")
+_PLAIN_ROWS = re.compile(rb"(?:\d+(?: -?[012](?:\.\d*)?)+(?:\n|\Z))*")
 
 
 def to_texts(files: Sequence[Labels], rules: LabelRules) -> list[bytes]:
@@ -29,8 +29,8 @@ def is_plain(data: bytes, kind: LabelKind) -> bool:
     """Return whether a trainer can read this label file as it stands."""
     if not _PLAIN_ROWS.fullmatch(data):
         return False
-    has_box_rows = any(line.count(b" ") == 4 for line in data.splitlines())
-    return kind is LabelKind.BOX or not has_box_rows
+    is_box_row = [line.count(b" ") == 4 for line in data.splitlines()]
+    return all(is_box_row) if kind is LabelKind.BOX else not any(is_box_row)
 
 
 def _outline_values(labels: Labels) -> tuple[np.ndarray, np.ndarray]:
@@ -43,7 +43,8 @@ def _box_values(labels: Labels, rules: LabelRules) -> tuple[np.ndarray, np.ndarr
     low, high = labels.boxes[:, :2] * _MILLION, labels.boxes[:, 2:] * _MILLION
     centres = np.rint((low + high) / 2)
     room = 2 * np.minimum(centres, _MILLION - centres)  # rounding must not push a side over the edge
-    columns = [centres, np.minimum(np.rint(high - low), room)]
+    overhangs = (low < 0) | (high > _MILLION)  # only a held-out label does
+    columns = [centres, np.where(overhangs, np.rint(high - low), np.minimum(np.rint(high - low), room))]
     if labels.kind is LabelKind.POSE and rules.kpt_shape:
         _, depth = rules.kpt_shape
         visibility = labels.visibility[..., None]

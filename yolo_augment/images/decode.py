@@ -6,27 +6,20 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 import simplejpeg
-from PIL import ExifTags, Image
+from PIL import Image, ImageOps
 from PIL.JpegImagePlugin import JpegImageFile
 
 from yolo_augment.common.errors import Rejected
 from yolo_augment.common.geometry import IDENTITY, Matrix, Size, then_about_centre
 from yolo_augment.images import jpeg
+from yolo_augment.images.orientation import UPRIGHT, orientation_of
 
-FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
+FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "AVIF", "JPEG2000")
+HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+DNG_VERSION_TAG = 50706
 DECODER_BYTES_A_PIXEL = 12  # the most that one needs: 16-bit RGBA, and the result
 MIN_SIDE = 10  # trainers refuse anything smaller
 MAX_SIDE = 32_000  # OpenCV warps with 16-bit coordinates
-# For each EXIF orientation, the 2x2 matrix that sets the stored picture upright.
-UPRIGHT = {
-    2: (-1, 0, 0, 1),
-    3: (-1, 0, 0, -1),
-    4: (1, 0, 0, -1),
-    5: (0, 1, 1, 0),
-    6: (0, -1, 1, 0),
-    7: (0, -1, -1, 0),
-    8: (0, 1, -1, 0),
-}
 
 
 @dataclass(slots=True)
@@ -92,27 +85,39 @@ class SourceImage:
 def open_image(data: bytes, max_megapixels: float) -> SourceImage:
     """Check a file's header, and decode it unless it is a plain JPEG. Raises Rejected with the cause."""
     header = _read_header(data, max_megapixels)
+    if header.format in ("AVIF", "HEIF"):
+        return _decode_with_pillow(header)
+    if DNG_VERSION_TAG in getattr(header, "tag_v2", ()):
+        raise Rejected("a raw DNG, of which only the small preview could be read; export it as a JPEG or TIFF")
     if not isinstance(header, JpegImageFile):
         return _decode_with_opencv(data, header)
     if header.mode == "CMYK":
         return _decode_with_opencv(jpeg.without_quirks(data), header)
-    image = SourceImage(header.size, encoded=data).oriented(_orientation(header))
+    image = SourceImage(header.size, encoded=data).oriented(orientation_of(header))
     first_component, *_ = header.layer[0]
     stored_as_rgb = header.info.get("adobe_transform") == 0 or first_component == ord("R")
     return image.decoded() if stored_as_rgb else image
+
+
+def _open_header(data: bytes) -> Image.Image:
+    if data[4:8] == b"ftyp" and data[8:12] in HEIF_BRANDS and b"avif" not in data[:64]:
+        import pillow_heif  # few datasets need it
+
+        return pillow_heif.HeifImageFile(io.BytesIO(data))
+    return Image.open(io.BytesIO(data), formats=FORMATS)
 
 
 def _read_header(data: bytes, max_megapixels: float) -> Image.Image:
     if not data:
         raise Rejected("the file is empty")
     try:
-        header = Image.open(io.BytesIO(data), formats=FORMATS)
+        header = _open_header(data)
     except MemoryError:
         raise
     except Exception:  # Pillow raises many kinds on a damaged header
         if data.startswith(b"\xff\xd8"):
             raise Rejected("the JPEG's header is cut short or damaged, or it has more than 8 bits a sample") from None
-        raise Rejected(f"not a JPEG, PNG, WebP, BMP or TIFF image, or cut short; it starts {data[:12]!r}") from None
+        raise Rejected(f"not a JPEG, PNG or other supported image, or cut short; it starts {data[:12]!r}") from None
     width, height = header.size
     if width * height > max_megapixels * 1e6:
         raise Rejected(f"{width}x{height} is more than {max_megapixels:g} megapixels (MAX_MEGAPIXELS)")
@@ -121,14 +126,21 @@ def _read_header(data: bytes, max_megapixels: float) -> Image.Image:
     return header
 
 
-def _orientation(header: Image.Image) -> int:
-    """From the EXIF block alone: Pillow's getexif() would also obey XMP, which trainers ignore."""
-    exif = Image.Exif()
+def _decode_with_pillow(header: Image.Image) -> SourceImage:
+    """As Ultralytics does for AVIF and HEIC."""
     try:
-        exif.load(header.info.get("exif", b""))
-        return int(exif.get(ExifTags.Base.Orientation, 1))
-    except Exception:  # trainers ignore a broken block too
-        return 1
+        pixels = np.array(ImageOps.exif_transpose(header).convert("RGB"))
+    except MemoryError:
+        raise
+    except Exception:  # the plug-ins raise many kinds
+        raise _unreadable(header) from None
+    return SourceImage((pixels.shape[1], pixels.shape[0]), rgb=pixels)
+
+
+def _unreadable(header: Image.Image) -> Rejected:
+    # Decoders report a lack of memory as they do damage. This raises MemoryError if that may be the cause.
+    np.empty(DECODER_BYTES_A_PIXEL * header.width * header.height, np.uint8)
+    return Rejected(f"the {header.format} image is cut short, damaged, or of a kind that cannot be read")
 
 
 def _decode_with_opencv(data: bytes, header: Image.Image) -> SourceImage:
@@ -140,8 +152,6 @@ def _decode_with_opencv(data: bytes, header: Image.Image) -> SourceImage:
     except (OSError, ValueError, cv2.error):
         pixels = None
     if pixels is None:
-        # Decoders report a lack of memory as they do damage. This raises MemoryError if that may be the cause.
-        np.empty(DECODER_BYTES_A_PIXEL * header.width * header.height, np.uint8)
-        raise Rejected(f"the {header.format} image is cut short, damaged, or of a kind that OpenCV cannot read")
+        raise _unreadable(header)
     size = pixels.shape[1], pixels.shape[0]
     return SourceImage(size, rgb=cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels))

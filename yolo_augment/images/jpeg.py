@@ -4,6 +4,7 @@ Decoders fill missing data with grey and at most warn. libjpeg reports only its 
 hide real damage behind it: the quirks are therefore removed, and what remains must decode with no warning at all.
 """
 
+import itertools
 import re
 
 import simplejpeg
@@ -12,6 +13,7 @@ from yolo_augment.common.errors import Rejected
 
 APP0, ICC, SOS, EOI = 0xE0, 0xE2, 0xDA, 0xD9
 SEQUENTIAL_FRAMES = (0xC0, 0xC1, 0xC9)
+PROGRESSIVE_FRAMES = (0xC2, 0xCA)
 FEW_STRAY_BYTES = 8  # more than this after a scan, unless all alike, is picture data that the decoder lost track of
 _SEGMENT = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
 _STRAY = re.compile(r"(\d+) extraneous bytes before marker 0x(\w\w)")
@@ -68,4 +70,20 @@ def _tidy_segments(data: bytes) -> list[bytes]:
             position = start + len(segment)
         if marker != ICC:
             segments.append(segment)
-    raise Rejected("the JPEG is cut short (it has no end marker)")
+    # The decoder notices a scan that is cut short, but not that later scans of a progressive JPEG are missing.
+    if not sequential and not _has_every_scan(segments):
+        raise Rejected("the JPEG is cut short (it has no end marker)")
+    return [*segments[:-1], segments[-1].removesuffix(b"\xff"), bytes([0xFF, EOI])]
+
+
+def _has_every_scan(segments: list[bytes]) -> bool:
+    """Return whether a progressive JPEG's scans bring every coefficient of every component to its last bit."""
+    frames = [segment for segment in segments if segment[1] in PROGRESSIVE_FRAMES and len(segment) > 9]
+    finished: set[tuple[int, int]] = set()
+    for segment in segments:
+        if segment[1] == SOS and len(segment) > 4 and len(segment) > 8 + 2 * segment[4]:
+            count = segment[4]
+            first, last, bits = segment[5 + 2 * count : 8 + 2 * count]
+            if bits & 0x0F == 0:
+                finished.update(itertools.product(segment[5 : 5 + 2 * count : 2], range(first, last + 1)))
+    return bool(frames) and len(finished) == 64 * frames[0][9]

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
+from yolo_augment.common.groups import Groups
 from yolo_augment.images.compare import THUMBNAIL_SIDE
 
 NEAR = 0.62  # unrelated photos stay under 0.52, and neighbouring video frames reach 0.7 or more
@@ -49,20 +50,19 @@ class Index:
         return _unit(_detail(squares).reshape(len(rows), -1))
 
 
-def near_any(queries: Index, references: Index) -> np.ndarray:
-    """Return whether each query has a near copy among the references."""
-    found = np.zeros(len(queries), bool)
+def nearest(queries: Index, references: Index) -> np.ndarray:
+    """Return, for each query, a reference that is a near copy of it, or -1."""
+    found = np.full(len(queries), -1)
     for rows, columns, scores in _blocks(queries, references, SKETCH_NEAR):
-        open_rows = ~found[rows]
-        rows, hits = rows[open_rows], scores[open_rows] > SKETCH_NEAR
-        for row, _ in _confirmed(queries, rows, references, columns, hits):
-            found[row] = True
+        open_rows = found[rows] < 0
+        for row, column in _confirmed(queries, rows[open_rows], references, columns, scores[open_rows] > SKETCH_NEAR):
+            found[row] = column
     return found
 
 
 def near_groups(index: Index) -> np.ndarray:
     """Return a group number for each row. Near copies share one, and so do chains of them."""
-    groups = _Groups(len(index))
+    groups = Groups(len(index))
     for rows, columns, scores in _blocks(index, index, SKETCH_NEAR, earlier_only=True):
         hits = scores > SKETCH_NEAR
         # Each round links every row to one more group. So a fixed camera's frames cost one link each, not all pairs.
@@ -127,24 +127,6 @@ def _confirmed(
             hits[np.ix_(trying, wanted)] &= scores > NEAR
             trying = trying[hits[trying].any(1)]
     return pairs
-
-
-class _Groups:
-    """Union-find."""
-
-    def __init__(self, count: int) -> None:
-        self._parents = np.arange(count)
-
-    def of(self, items: np.ndarray) -> np.ndarray:
-        roots = self._parents[items]
-        while not np.array_equal(above := self._parents[roots], roots):
-            roots = above
-        self._parents[items] = roots
-        return roots
-
-    def join(self, one: int, other: int) -> None:
-        low, high = sorted(self.of(np.array([one, other])))
-        self._parents[high] = low
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -37,18 +37,19 @@ def _clip_outlines(labels: Labels, sizes: np.ndarray) -> tuple[Labels, np.ndarra
     crossing = (np.abs(labels.boxes - 0.5) > 0.5 + 1e-6).any(1)
     is_cut = crossing[labels.point_rows]
     whole, whole_rows = labels.points[is_cut], labels.point_rows[is_cut]
-    if labels.kind is LabelKind.OBB:
-        left, left_rows = oriented.fit_to_frame(whole, sizes[crossing]), whole_rows
-    else:
-        left, left_rows = polygons.drop_spurs(*polygons.clip_to_frame(whole, whole_rows))
+    left, left_rows = polygons.drop_spurs(*polygons.clip_to_frame(whole, whole_rows))
     fractions = _fraction(polygons.areas(left, left_rows, count), polygons.areas(whole, whole_rows, count))
+    boxes = np.where(crossing[:, None], polygons.bounds(left, left_rows, count), labels.boxes).clip(0, 1)
+    if labels.kind is LabelKind.OBB:
+        among_cut = np.cumsum(crossing)[left_rows] - 1
+        left, left_rows = oriented.around_visible(whole, left, among_cut, sizes[crossing]), whole_rows
+    else:
+        left = left.clip(0, 1)
 
     point_rows = np.concatenate([labels.point_rows[~is_cut], left_rows])
     order = np.argsort(point_rows, kind="stable")
-    points = np.concatenate([labels.points[~is_cut], left]).take(order, 0).clip(0, 1)
-    point_rows = point_rows[order]
-    clipped = labels._replace(boxes=polygons.bounds(points, point_rows, count), points=points, point_rows=point_rows)
-    return clipped, np.where(crossing, fractions, 1.0)
+    points = np.concatenate([labels.points[~is_cut].clip(0, 1), left]).take(order, 0)
+    return labels._replace(boxes=boxes, points=points, point_rows=point_rows[order]), np.where(crossing, fractions, 1.0)
 
 
 def _fraction(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

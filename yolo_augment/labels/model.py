@@ -9,6 +9,7 @@ import numpy as np
 from yolo_augment.common.text import StrEnum
 
 MAX_CLASS = 999_999
+TOLERANCE = 0.01  # how far outside the frame Ultralytics lets a centre or a keypoint be
 ROUNDING = 1e-4  # an overhang this small comes from printing few decimals, and is not counted
 
 
@@ -32,7 +33,9 @@ class LabelRules:
     kpt_shape: Sequence[int] | None = None
     flip_idx: Sequence[int] | None = None
     class_count: int | None = None
-    polygons_seen: bool = False  # rows elsewhere in the dataset vary in length, which only polygons do
+    polygons_seen: bool = False  # some rows of the dataset can only be polygons
+    boxes_seen: bool = False  # some are boxes, which a dataset of oriented boxes never has
+    keypoint_columns: int = 0  # nearly all rows have this many columns, and look like a box with keypoints
 
     @property
     def may_mirror(self) -> bool:
@@ -91,6 +94,15 @@ class Labels(NamedTuple):
             )
             row_start, point_start = row_end, point_end
         return parts
+
+
+def trainer_accepts(labels: Labels) -> np.ndarray:
+    """Return, for each row, whether Ultralytics takes it as it is. It drops a whole image for one that it does not."""
+    centres = (labels.boxes[:, :2] + labels.boxes[:, 2:]) / 2
+    accepted = np.asarray((np.abs(centres - 0.5) <= 0.5 + TOLERANCE).all(1) & (labels.extents <= 1 + TOLERANCE).all(1))
+    if labels.kind is LabelKind.POSE:
+        accepted &= (np.abs(labels.points - 0.5) <= 0.5 + TOLERANCE).all(1).reshape(labels.visibility.shape).all(1)
+    return accepted
 
 
 class Fitted(NamedTuple):

@@ -26,6 +26,7 @@ class Motion(NamedTuple):
     labels: Labels
     matrix: np.ndarray  # (2, 3), from the source's normalised coordinates to the copy's
     size: Size  # the copy's
+    shrunk_by: float = 1.0  # MAX_SIZE has made this many of the source's pixels into one
 
 
 class _Batch(NamedTuple):
@@ -60,7 +61,8 @@ def _move_one_kind(motions: list[Motion], options: MoveOptions, flip_idx: Sequen
         batch = batch._replace(labels=_move_keypoints(batch, flip_idx))
     labels, visible = _move_outlines(batch) if batch.labels.kind.is_outline else _move_boxes(batch, options.box_outline)
 
-    short_sides = (labels.extents * batch.sizes).min(1)
+    shrunk_by = np.array([motion.shrunk_by for motion in motions]).repeat(row_counts)
+    short_sides = (labels.extents * batch.sizes).min(1) * shrunk_by
     large_enough = short_sides >= max(options.min_box_pixels - 1e-3, 0.1)
     kept = (visible > 0) & (visible >= options.min_visible) & large_enough
     copy_of_row = np.arange(len(motions)).repeat(row_counts)

@@ -1,44 +1,66 @@
 """Oriented boxes, which must stay rectangles. That holds in pixels, so each function takes its images' sizes."""
 
+import cv2
 import numpy as np
 
-from yolo_augment.labels.polygons import EDGES
+from yolo_augment.labels import polygons
+
+LARGEST_EXTENT = 1.0  # Ultralytics takes corners outside the frame, but not a box that is wider or higher than it
 
 
 def as_rectangles(points: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Replace each four corners by the rectangle around them that runs along their long sides."""
-    return _corners(*_rectangles(points, sizes), sizes)
+    return _enclose(points, np.arange(len(sizes)).repeat(4), _axes(points, sizes), sizes)
 
 
-def fit_to_frame(points: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Shorten oriented boxes until they lie in the frame, keeping the angle and as much area as each edge allows."""
-    axes, spans = _rectangles(points, sizes)
-    for axis, position, inward in EDGES:
-        slopes = axes[:, :, axis] * inward
-        lengths = spans[..., 1] - spans[..., 0]
-        reaches = np.abs(slopes) * lengths  # how far each side runs towards this edge
-        deepest = (slopes[..., None] * spans).max(2).sum(1) - position * inward * sizes[:, axis]
-        room = deepest.clip(0, reaches.sum(1))
-        first = (room / 2).clip(room - reaches[:, 1], reaches[:, 0])
-        excess = reaches - np.stack([first, room - first], 1)
-        trims = np.minimum(excess / np.maximum(np.abs(slopes), 1e-9), lengths)
-        spans[..., 0] += trims * (slopes > 0)
-        spans[..., 1] -= trims * (slopes <= 0)
-    return _corners(axes, spans, sizes)
+def around_visible(corners: np.ndarray, visible: np.ndarray, visible_rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Return, for each box, the smallest one of its angle around what the frame leaves of it.
+
+    Its corners can lie outside the frame: a rectangle that stayed inside would miss part of the object.
+    """
+    fitted = _enclose(visible, visible_rows, _axes(corners, sizes), sizes).reshape(-1, 4, 2)
+    for row in np.flatnonzero(np.ptp(fitted, axis=1).max(1, initial=0) > LARGEST_EXTENT + 1e-6):
+        fitted[row] = _four_corners_around(visible[visible_rows == row])
+    return fitted.reshape(-1, 2)
 
 
-def _rectangles(points: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Around each four corners, the rectangle along their long sides: its unit axes, and its span on each in pixels."""
+def _axes(points: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Return the two unit axes of each four corners: along their first side, then along their second."""
     corners = points.reshape(-1, 4, 2) * sizes[:, None]
-    a, b, c, d = (corners @ (1, 1j)).T
+    a, b, c, d = (corners @ (1, 1j)).T  # as complex numbers
     first, second = b - a + c - d, d - a + c - b
     turn = np.where((first.conj() * second).imag < 0, -1j, 1j)
     direction = np.exp(1j * np.angle(np.where(abs(first) >= abs(second), first, second / turn)))
-    axes = np.stack([direction, direction * turn], 1).view(float).reshape(-1, 2, 2)
-    along = axes @ corners.transpose(0, 2, 1)
-    return axes, np.stack([along.min(2), along.max(2)], 2)
+    return np.stack([direction, direction * turn], 1).view(float).reshape(-1, 2, 2)
 
 
-def _corners(axes: np.ndarray, spans: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    along = np.stack([spans[:, 0, [0, 1, 1, 0]], spans[:, 1, [0, 0, 1, 1]]], 2)
-    return (along @ axes / sizes[:, None]).reshape(-1, 2)
+def _enclose(points: np.ndarray, point_rows: np.ndarray, axes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Return the corners of the rectangle along each row's axes that is around its points."""
+    along_axes = (axes[point_rows] @ (points * sizes[point_rows])[..., None])[..., 0]
+    spans = polygons.bounds(along_axes, point_rows, len(axes))
+    corners = spans[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)
+    return (corners @ axes / sizes[:, None]).reshape(-1, 2)
+
+
+def _four_corners_around(outline: np.ndarray) -> np.ndarray:
+    """For an object that crosses the whole frame. Trainers fit their own rectangle to any four corners."""
+    low, high = outline.min(0), outline.max(0)
+    best = np.array([low, (high[0], low[1]), high, (low[0], high[1])])
+    hull = cv2.convexHull(outline.astype(np.float32))[:, 0].astype(float)
+    while len(hull) > 4:  # drop the side whose neighbours meet at the least cost
+        options = [merged for side in range(len(hull)) if (merged := _without_side(hull, side)) is not None]
+        if not options:
+            return best
+        hull = min(options, key=lambda option: cv2.contourArea(option.astype(np.float32)))
+    return hull if len(hull) == 4 else best
+
+
+def _without_side(hull: np.ndarray, side: int) -> np.ndarray | None:
+    """Extend the two sides next to this one until they meet, if they do so within the largest extent."""
+    before, start, end, after, *rest = np.roll(hull, 1 - side, 0)
+    directions = np.stack([start - before, after - end], 1)
+    if abs(np.linalg.det(directions)) < 1e-12:
+        return None
+    reach, _ = np.linalg.solve(directions, end - start)
+    merged = np.array([before, start + reach * (start - before), after, *rest])
+    return merged if reach >= 0 and np.ptp(merged, axis=0).max() <= LARGEST_EXTENT + 1e-6 else None

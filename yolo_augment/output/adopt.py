@@ -63,8 +63,8 @@ def same_objects(one: Labels, other: Labels) -> bool:
 
 def _stems_from(sample: Sample, image: bytes, label: bytes, rules: LabelRules) -> bool:
     """Return whether an original in the output has the source's picture and labels."""
-    labels = sample.parsed.labels
     with contextlib.suppress(Rejected):
+        labels = parse(sample.label_data, sample.image.size, rules).labels  # clipped alike, also if held out
         if not same_objects(parse(label, sample.image.size, rules).labels, labels):
             return False
         if image == sample.image_data:

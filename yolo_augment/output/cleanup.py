@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from yolo_augment.datasets.scan import IMAGE_SUFFIXES
+from yolo_augment.datasets.tree import IMAGE_SUFFIXES
 from yolo_augment.output.files import KINDS, TEMPORARY
 from yolo_augment.output.finder import SourceFinder
 from yolo_augment.output.names import COPY_NUMBER

@@ -25,11 +25,9 @@ class Guard:
 
     def clear(self, path: str, ours: Sequence[FileState] = ()) -> None:
         """Free a path. A file is deleted if it is one of `ours` or holds only zeros; anything else is set aside."""
-        try:
-            status = os.lstat(path)
-        except (FileNotFoundError, NotADirectoryError):
+        if not os.access(path, os.F_OK, follow_symlinks=False):  # nearly always so, and quicker than an exception
             return
-        deletable = False
+        status, deletable = os.lstat(path), False
         if stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_READ:
             with contextlib.suppress(OSError, MemoryError):
                 data = Path(path).read_bytes()

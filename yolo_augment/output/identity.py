@@ -7,8 +7,8 @@ from yolo_augment.common.errors import Fatal
 from yolo_augment.common.sampling import spread
 from yolo_augment.common.text import count
 from yolo_augment.datasets.dataset import Dataset
-from yolo_augment.datasets.scan import IMAGE_SUFFIXES
 from yolo_augment.datasets.source import ReadLimits
+from yolo_augment.datasets.tree import IMAGE_SUFFIXES
 from yolo_augment.output.finder import SourceFinder
 from yolo_augment.output.guard import SET_ASIDE
 from yolo_augment.output.record import Record

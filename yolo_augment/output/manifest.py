@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 
 from yolo_augment.common.text import printable
 from yolo_augment.formats import yolo_yaml
+from yolo_augment.formats.description import Classes
 from yolo_augment.formats.splits import Split
-from yolo_augment.formats.yolo_yaml import Classes
 from yolo_augment.output.record import Record
 
 DATA_YAML = "data.yaml"

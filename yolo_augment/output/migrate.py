@@ -84,6 +84,6 @@ def _manifest_notes(output: str) -> dict[str, Any]:
                 notes[f"file {name}"] = [FileState.of(data)]
     if f"file {DATA_YAML}" in notes:
         with contextlib.suppress(CannotRun):
-            path = Path(output, DATA_YAML)
-            notes["classes"] = list(yolo_yaml.classes_of(yolo_yaml.load(path), path).names)
+            if description := yolo_yaml.read(Path(output, DATA_YAML)):
+                notes["classes"] = list(description.classes.names)
     return notes

@@ -7,19 +7,21 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from yolo_augment.datasets.layout import split_named
-from yolo_augment.datasets.scan import IMAGE_SUFFIXES
 from yolo_augment.datasets.source import Source
+from yolo_augment.datasets.tree import IMAGE_SUFFIXES
 from yolo_augment.output.files import OutputPaths
 from yolo_augment.output.record import Record
 
+_SPLIT_FOLDER = re.compile(r"(obj_)?(train|val|valid|validation|test)(20\d\d|_data)?", re.IGNORECASE)
 COPY_NUMBER = re.compile(r"(.*)_[1-9]\d{0,2}", re.DOTALL)  # up to MAX_COPIES, as N may be raised later
 
 
 def output_folder(name: str, split: str) -> str:
-    """The source's folder, mirrored; with a split, below that split's folder. It never leads out of the output."""
+    """Return the source's folder, mirrored; with a split, below that one's. It never leads out of the output."""
     parts = [
-        part for part in name.split("/")[:-1] if part not in ("..", "images") and not (split and split_named(part))
+        part
+        for part in name.split("/")[:-1]
+        if part not in ("..", "images") and not (split and _SPLIT_FOLDER.fullmatch(part))
     ]
     return "".join(f"{part}/" for part in ([split, *parts] if split else parts))
 

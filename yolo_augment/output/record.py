@@ -40,7 +40,6 @@ class Record(NamedTuple):
     draw_name: str = ""  # the name that seeds its copies, if that is no longer `name`
     labelled: bool = False
     checked: int = 0  # nanoseconds: when its outputs were last known to be as recorded
-    twin: str = ""
 
     def paths(self, output: str) -> OutputPaths:
         return OutputPaths(output, self.folder, self.stem, self.suffix)

@@ -31,7 +31,6 @@ COLUMNS = {
     "draw_name": "TEXT",
     "labelled": "INTEGER",
     "checked": "INTEGER",
-    "twin": "TEXT",
     "parts": "TEXT",  # these two are reserved, and empty
     "partners": "TEXT",
     "checksum": "INTEGER",

@@ -41,6 +41,7 @@ class SourceWriter:
         self.paths, self.version, self.outputs = paths, version, outputs
         self.guard = Guard(paths.output)
         self._obsolete = obsolete
+        self._version_json = json.dumps(version)
         self._log = log_path(paths.output, version.name)
 
     def start(self, adopting: bool) -> None:
@@ -88,7 +89,7 @@ class SourceWriter:
             self.guard.clear(self.paths.label(number), [old.label, new.label])
 
     def _append(self, states: Sequence[tuple[int, OutputState]]) -> None:
-        lines = "".join(f"\n{json.dumps([self.version, number, state.to_list()])}" for number, state in states)
+        lines = "".join(f"\n[{self._version_json}, {number}, {state.to_list()}]" for number, state in states)
         descriptor = os.open(self._log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
         try:
             os.write(descriptor, lines.encode())

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from yolo_augment.formats.yolo_yaml import Classes
+from yolo_augment.formats.description import Classes
 from yolo_augment.output.files import MAX_COPIES
 from yolo_augment.output.record import Record
 

@@ -34,7 +34,9 @@ class Fingerprints:
         }
         limits = list(settings.with_change(Change.RETRIES).values())
         self.made_with = digest(self.values)
-        self.rejected_with = digest([self.values, limits, rules.class_count, rules.polygons_seen])
+        self.rejected_with = digest(
+            [self.values, limits, rules.class_count, rules.polygons_seen, rules.boxes_seen, rules.keypoint_columns]
+        )
 
     def changed_since(self, earlier: dict[str, Any]) -> list[str]:
         """Return the names of the settings that mean something else than these earlier `values`."""

@@ -2,7 +2,8 @@
 
 import contextlib
 import functools
-from collections.abc import Iterable, Sequence
+import operator
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from yolo_augment.output.journal import Journal, Picture
 from yolo_augment.output.record import Record
 from yolo_augment.workers.pool import ProcessPool
 
-CANDIDATES = 3  # for each picture, the likeliest twins that get a close look
+CANDIDATES = 4  # for each picture, the likeliest twins that get a close look
 THUMBNAIL_BYTES = compare.THUMBNAIL_SIDE**2
 _CHUNK = 4096
 
@@ -47,6 +48,12 @@ class Album:
     def part(self, rows: Sequence[int]) -> "Album":
         return Album([self.files[row] for row in rows], [self.digests[row] for row in rows], self.index.part(rows))
 
+    def only(self, names: Collection[str]) -> "Album":
+        return self.part([row for row, file in enumerate(self.files) if file.name in names])
+
+    def without(self, names: Collection[str]) -> "Album":
+        return self.part([row for row, file in enumerate(self.files) if file.name not in names])
+
 
 class Pictures:
     def __init__(self, journal: Journal | None, pool: ProcessPool, limits: ReadLimits) -> None:
@@ -65,26 +72,48 @@ class Pictures:
                     digests.append(picture.digest)
         return Album(readable, digests, search.Index(thumbnails[: len(readable)]))
 
-    def twins(self, queries: Album, references: Album) -> dict[str, str]:
-        """Return, by name, a reference that is the same picture as each query that has one, other than itself."""
-        found: dict[str, str] = {}
+    def twins(
+        self, queries: Album, references: Album, matters: Callable[[str, str], bool] = operator.ne
+    ) -> dict[str, str]:
+        """Return, by name, a reference that is the same picture as each query that has one."""
         by_digest: dict[str, str] = {}
         for digest, file in zip(references.digests, references.files):
             by_digest.setdefault(digest, file.name)
+        found = {}
         for digest, file in zip(queries.digests, queries.files):
-            if by_digest.get(digest, file.name) != file.name:
+            if digest in by_digest and matters(file.name, by_digest[digest]):
                 found[file.name] = by_digest[digest]
-        rest = queries.part([row for row, file in enumerate(queries.files) if file.name not in found])
+        rest = queries.without(found)
         comparisons = []
-        for row, columns in search.twin_candidates(rest.index, references.index, CANDIDATES + 1).items():
+        for row, columns in search.twin_candidates(rest.index, references.index, CANDIDATES).items():
             file = rest.files[row]
-            if others := [references.files[column] for column in columns if references.files[column].name != file.name]:
-                comparisons.append((file, others[:CANDIDATES]))
+            if others := [
+                references.files[column] for column in columns if matters(file.name, references.files[column].name)
+            ]:
+                comparisons.append((file, others))
         for (file, _), twin in zip(
             comparisons, self._pool.map(functools.partial(_first_twin, self._limits), comparisons)
         ):
             if isinstance(twin, str):
                 found[file.name] = twin
+        return found
+
+    def twins_across(self, train: Album, held_out: Album, changed: Collection[str] | None = None) -> dict[str, str]:
+        """Return a held-out twin for each training photo that has one. With `changed`, one of the two must be in it."""
+        tried: set[tuple[str, str]] = set()
+
+        def is_untried(one: str, other: str) -> bool:
+            is_new = (other, one) not in tried and (one, other) not in tried
+            tried.add((one, other))
+            return is_new
+
+        found = self.twins(train if changed is None else train.only(changed), held_out, is_untried)
+        # Among a fixed camera's frames, a resized twin is the nearest only as seen from itself. So look both ways.
+        asking = held_out if changed is None else held_out.only(changed)
+        while asking.files and (reverse := self.twins(asking, train.without(found), is_untried)):
+            found |= {name: twin for twin, name in reverse.items()}
+            asking = asking.only(reverse)  # these may have more twins, and even very many
+            found |= self.twins(train.without(found), asking, is_untried)
         return found
 
     def _pictures(self, files: list[ImageFile]) -> list[Picture | None]:

@@ -1,5 +1,6 @@
 """Give each source its split, and its folder and stem in the output."""
 
+import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
@@ -44,6 +45,8 @@ class Placer:
         return source.split or self._default_split
 
     def is_placed(self, source: Source, record: Record) -> bool:
+        if record.suffix != source.suffix:
+            return False
         return bool(record.split_group) if self._dividing else record.split is (source.split or self._default_split)
 
     def has_moved(self, source: Source, record: Record) -> bool:
@@ -56,7 +59,8 @@ class Placer:
         """Return each source's row. Outputs that are now in the wrong place are removed first."""
         records = self._journal.records
         moving = {source.name: source for source in due if self._must_move(source, assigned)}
-        self._retirer.replaced(moving, "changed their split")
+        self._retirer.replaced(moving, "have changed their split")
+        self._correct_suffixes(due)
         placed, renamed = {}, []
         # Longest first: of a.jpg and a_1.jpg to a_99.jpg, only a.jpg then needs another name.
         for source in sorted(due, key=lambda source: (-len(own_stem(source.name)), source.name)):
@@ -91,8 +95,30 @@ class Placer:
                 self._keeper.guard.clear(path)
         return found and record.name not in self.names.contested
 
+    def clear_names(self, record: Record) -> None:
+        """Set aside whatever has the names of a source that must not be in the output."""
+        paths = record.paths(self._journal.output)
+        for number, path in self.names.existing_images(paths, LONGEST_GAP):
+            self._keeper.guard.clear(path)
+            self._keeper.guard.clear(paths.label(number))
+
+    def _correct_suffixes(self, due: Sequence[Source]) -> None:
+        output, corrected = self._journal.output, []
+        for source in due:
+            record = self._journal.records.get(source.name)
+            if record and record.suffix != source.suffix:
+                corrected.append(record._replace(suffix=source.suffix))
+                old, new = record.paths(output).image(0), corrected[-1].paths(output).image(0)
+                if record.output_count and os.path.lexists(old):
+                    self._keeper.guard.clear(new)
+                    os.rename(old, new)
+        self._journal.save(corrected)
+        if corrected:
+            names = [record.name for record in corrected]
+            self._notes.report(f"Gave a suffix that trainers read to the originals of {some(names)}")
+
     def _folder(self, source: Source, split: Split) -> str:
-        return output_folder(source.name, split if self._dividing or self._dataset.layout.yaml else "")
+        return output_folder(source.name, split if self._dividing or self._dataset.layout.stated_by else "")
 
     def _must_move(self, source: Source, assigned: Mapping[str, Assignment]) -> bool:
         record = self._journal.records.get(source.name)

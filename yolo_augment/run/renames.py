@@ -1,15 +1,16 @@
 """A source that reappears under another name keeps its split, and has one set of outputs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from yolo_augment.datasets.dataset import Dataset
 from yolo_augment.datasets.source import Source
+from yolo_augment.formats.splits import HELD_OUT
 from yolo_augment.output.journal import Journal
-from yolo_augment.output.record import Record
+from yolo_augment.output.record import Record, Status
 from yolo_augment.run.absent import Absence, find_successors
 from yolo_augment.run.pictures import Pictures
 from yolo_augment.run.placement import Placer
-from yolo_augment.run.retire import Retirer
+from yolo_augment.run.retire import Retirer, same_split
 
 
 class Renames:
@@ -23,15 +24,32 @@ class Renames:
         records, sources = self._journal.records, dataset.listing.sources
         new = []
         if absence.names:
-            # One that has never been made counts as new too: it may have been half copied when it was first seen.
-            new = [source for name, source in sources.items() if name not in records or not records[name].digest]
+            new = [source for name, source in sources.items() if _is_new(records.get(name))]
+        if absence.names and self._journal.recall("from format 1"):
+            # That release trained on folders that are no longer used, and they may hold pictures that are held out.
+            new += [s for s in sources.values() if s.split in HELD_OUT and s.name in records and records[s.name].digest]
         compared = (set(absence.names), new)
         if compared != self._compared:
             self._successors = (
                 find_successors(absence.records, new, self._pictures, self._journal.output) if new else {}
             )
             self._compared = compared
+        if self._journal.recall("from format 1"):
+            self._follow_new_names(sources)
         return {successor: records[name] for name, successor in self._successors.items()}
+
+    def _follow_new_names(self, sources: Mapping[str, Source]) -> None:
+        """Reading a dataset better can change a source's name. It keeps its draws and its outputs all the same."""
+        records, renamed = self._journal.records, {}
+        for name, successor in list(self._successors.items()):
+            record, source = records[name], sources[successor]
+            is_same_split = bool(record.split_group) or same_split(record.split, source.split)
+            if is_same_split and successor in records:  # only a duplicate
+                del self._successors[name]
+            elif is_same_split and successor not in renamed and name.rpartition("/")[2] == source.file:
+                renamed[successor] = record._replace(name=successor, draw_name=name)
+                del self._successors[name]
+        self._journal.save(renamed.values(), forget=[record.draw_name for record in renamed.values()])
 
     def retire(self, dataset: Dataset, waiting: Collection[str], placer: Placer, retirer: Retirer) -> None:
         """Remove the outputs that a successor replaces. One that waits for its label replaces none in its split."""
@@ -47,5 +65,10 @@ class Renames:
             if name in records and placer.has_moved(sources[name], records[name]):
                 moved[name] = None
         retirer.replaced(renamed, "were renamed or moved")
-        retirer.replaced(moved, "changed their split")
+        retirer.replaced(moved, "have changed their split")
         placer.leaving = set(renamed)
+
+
+def _is_new(record: Record | None) -> bool:
+    """One that has never been made counts too: it may have been half copied when it was first seen."""
+    return record is None or (not record.digest and record.status is not Status.TWIN)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 
 from yolo_augment.common.cancel import CancelToken
-from yolo_augment.datasets.dataset import peek_rows
+from yolo_augment.datasets.label_kind import peek_rows
 from yolo_augment.datasets.source import Source
 from yolo_augment.formats.splits import HELD_OUT
 from yolo_augment.output.journal import Journal
@@ -42,6 +42,8 @@ class Scheduler:
         """Return whether there is nothing to do for this source, going by its record alone."""
         if record is None or record.stamp != source.stamp or not self._placer.is_placed(source, record):
             return False
+        if record.status is Status.TWIN:
+            return True
         if record.status is Status.REJECTED:
             return record.settings == self._fingerprints.rejected_with
         if record.status is not Status.DONE or record.settings != self._fingerprints.made_with:
@@ -67,6 +69,16 @@ class Scheduler:
             tasks.append(task)
         self._journal.save(claims, forget=self._placer.leaving)
         return tasks
+
+    def leave_out(self, due: Sequence[Source], placed: Mapping[str, Record]) -> None:
+        """Record twins, whose outputs have been removed."""
+        twins = [(source, placed[source.name]) for source in due]
+        for _, record in twins:
+            self._placer.clear_names(record)
+        self._journal.save(
+            record._replace(status=Status.TWIN, stamp=source.stamp, labelled=bool(source.label_folder), error="")
+            for source, record in twins
+        )
 
     def finished(self, result: Result) -> Record:
         """Return the row for a source whose task has ended."""

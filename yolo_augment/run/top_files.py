@@ -5,8 +5,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from yolo_augment.formats import yolo_yaml
+from yolo_augment.formats.description import Classes
 from yolo_augment.formats.splits import Split
-from yolo_augment.formats.yolo_yaml import Classes
 from yolo_augment.output import manifest
 from yolo_augment.output.files import write_whole
 from yolo_augment.output.manifest import DATA_YAML, REJECTED_FILE

@@ -55,7 +55,9 @@ class Settings:
     """
 
     num_augmentations: int = _setting(whole_number(0, MAX_COPIES), "copies of each photo", "-n N", Scope.PREVIEW)
-    source: str = _setting(kinds.PATH, "a dataset's folder, or its data.yaml", "--source PATH", Scope.CHECK)
+    source: str = _setting(
+        kinds.PATH, "a dataset's folder, its yaml, or Darknet's obj.data", "--source PATH", Scope.CHECK
+    )
     images: str | None = _setting(
         optional(kinds.PATH), "with LABELS: any other pair of folders", "--images DIR", Scope.CHECK
     )
@@ -79,7 +81,7 @@ class Settings:
         number(0, 1), "drop a label when less than this fraction of it stays in the frame", change=Change.REMAKES
     )
     min_box_pixels: float = _setting(
-        number(0), "drop a label that is left narrower or lower than this", change=Change.REMAKES
+        number(0), "drop a label left narrower or lower than this, in source pixels", change=Change.REMAKES
     )
     unlabelled: str = _setting(
         one_of(*Unlabelled), "what to do with an image that has no label file", "--unlabelled", Scope.CHECK

@@ -111,7 +111,7 @@ def _label_all(group: list[_Planned], context: Context) -> list[Job | Result]:
         with stage("labels"):
             originals = [member.sample.parsed for member in group]
             plans = [member.plans for member in group]
-            copies = label_copies([original.labels for original in originals], plans, context.copying, context.rules)
+            copies = label_copies([member.sample for member in group], plans, context.copying, context.rules)
             outputs = [[original, *moved] for original, moved in zip(originals, copies)]
             texts = iter(to_texts([output.labels for output in itertools.chain(*outputs)], context.rules))
             return [

@@ -1,0 +1,105 @@
+"""Find what a stated path means here, also when it was written on another machine."""
+
+import itertools
+import operator
+import os
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from pathlib import PurePath, PureWindowsPath
+
+from yolo_augment.common.errors import CannotRun
+from yolo_augment.datasets.tree import Place, stem_of
+from yolo_augment.datasets.words import split_named, subject
+
+
+def as_posix(path: str) -> str:
+    return os.path.expanduser(path.strip().replace("\\", "/"))
+
+
+def is_absolute(path: str) -> bool:
+    return bool(PureWindowsPath(as_posix(path)).anchor)
+
+
+def first_existing(bases: Iterable[str], path: str) -> str | None:
+    candidates = (os.path.abspath(os.path.join(base, path)) for base in bases)
+    return next(filter(os.path.exists, candidates), None)
+
+
+class Locator:
+    """Matches the tails of paths against the source's folders."""
+
+    def __init__(self, places: Sequence[Place]) -> None:
+        self._places = places
+
+    def folder(self, stated: str, near: str) -> str | None:
+        """Return the folder whose path ends most like this one. `valid` counts as `val` if nothing matches exactly."""
+        parts = PurePath(stated).parts
+        exact = self._best(parts, self._by_name.get(parts[-1].casefold(), []) if parts else [], near, str.casefold)
+        if exact or not any(map(split_named, parts[-2:])):
+            return exact
+        return self._best(parts, self._with_images, near, _spelling)
+
+    def file(self, stated: str, near: str) -> str | None:
+        """Return the list or other text file whose path ends most like this one."""
+        parts = PurePath(stated).parts
+        candidates = []
+        for place in self._places if parts else ():
+            names = [stem + suffix for stem, suffix in place.folder.texts.items()] + place.folder.descriptions
+            candidates += [f"{place.path}/{name}" for name in names if name.casefold() == parts[-1].casefold()]
+        return self._best(parts, candidates, near, str.casefold)
+
+    def images_named(self, name: str) -> list[tuple[str, str]]:
+        """Return the folder and file of each image that has this name, with or without its suffix."""
+        return self._images.get(name, [])
+
+    @cached_property
+    def _with_images(self) -> list[str]:
+        """The folders that have images in or below them."""
+        holding: set[str] = set()
+        for place in self._places:
+            if place.folder.images or (place.is_repeat and place.folder.subfolders):
+                holding.update(map(str, [place.path, *PurePath(place.path).parents]))
+        return [place.path for place in self._places if place.path in holding]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        folders: dict[str, list[str]] = {}
+        for path in self._with_images:
+            folders.setdefault(os.path.basename(path).casefold(), []).append(path)
+        return folders
+
+    @cached_property
+    def _images(self) -> dict[str, list[tuple[str, str]]]:
+        images: dict[str, list[tuple[str, str]]] = {}
+        for place in self._places:
+            for file in () if place.is_repeat else place.folder.images:
+                for name in (file, stem_of(file)):
+                    images.setdefault(name, []).append((place.path, file))
+        return images
+
+    def _best(
+        self, parts: Sequence[str], candidates: Iterable[str], near: str, spelling: Callable[[str], object]
+    ) -> str | None:
+        wanted = [spelling(part) for part in reversed(parts)]
+        # `images` alone is no match for `valid/images`.
+        least = (
+            2 if len(parts) > 1 and split_named(parts[-2]) and not split_named(stem_of(parts[-1]) or parts[-1]) else 1
+        )
+        ranked: dict[tuple[int, int], list[str]] = {}
+        for path in candidates:
+            have = [spelling(part) for part in reversed(PurePath(path).parts)]
+            common = len(list(itertools.takewhile(bool, map(operator.eq, wanted, have))))
+            if common >= least:
+                ranked.setdefault((-common, os.path.relpath(path, near).count("/")), []).append(path)
+        if not ranked:
+            return None
+        best = ranked[min(ranked)]
+        if len(set(map(os.path.realpath, best))) > 1:
+            raise CannotRun(
+                f"{PurePath(*parts)} does not exist, and can mean {' or '.join(best[:3])}; correct the path"
+            )
+        return best[0]
+
+
+def _spelling(name: str) -> object:
+    return subject(name) if split_named(name) else name.casefold()

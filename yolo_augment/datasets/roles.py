@@ -1,0 +1,87 @@
+"""Splits that no yaml states: by list files and by the names of folders."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+
+from yolo_augment.common.errors import CannotRun
+from yolo_augment.datasets.lists import Entry, read_list
+from yolo_augment.datasets.locate import Locator
+from yolo_augment.datasets.pairing import Pairer
+from yolo_augment.datasets.statements import Statement
+from yolo_augment.datasets.tree import Place, Tree, stem_of
+from yolo_augment.datasets.words import parts_below, split_named
+from yolo_augment.formats.splits import HELD_OUT, Split
+
+MOST_TEXTS_BESIDE_A_LIST = 200  # with more, a file's split word is taken to be part of a label's name
+_LABEL_ROW = re.compile(rb"\W*\d[\d.,eE+-]*([ \t]+[\d.,eE+-]+){4}")
+
+
+def folder_splits(places: Sequence[Place], root: str) -> dict[str, Split]:
+    """Return each folder's split by its path. A held-out name anywhere in the path wins over train."""
+    named = {place.path: split_named(os.path.basename(place.path)) for place in places if place.path != root}
+    below: dict[str, set[Split]] = {}
+    for path, split in named.items():
+        for parent in PurePath(path).parents if split else ():
+            below.setdefault(str(parent), set()).add(split)
+    splits = {root: Split.NONE}
+    for path, split in named.items():  # parents come first
+        inherited, inside = splits.get(os.path.dirname(path), Split.NONE), below.get(path, set())
+        if Split.TRAIN in inside and len(inside) > 1:  # such as field-test/, which holds a whole dataset
+            split = Split.NONE
+        splits[path] = inherited if inherited in HELD_OUT else split or inherited
+    return splits
+
+
+def find_lists(places: Sequence[Place], root: str, tree: Tree, locator: Locator) -> list[Statement]:
+    """Return a statement for each folder that has lists named for splits, the topmost first."""
+    statements = []
+    for place in places:
+        folder, statement = place.folder, Statement([], root)
+        stems = set() if place.is_repeat else folder.texts.keys() - map(stem_of, folder.images)
+        # A folder of labels has many, and any of them may have "test" in its name.
+        plain = ("train", "val", "valid", "test")
+        for stem in sorted(stems if len(stems) <= MOST_TEXTS_BESIDE_A_LIST else stems.intersection(plain)):
+            path = f"{place.path}/{stem}{folder.texts[stem]}"
+            split = split_named(stem)
+            if split and _may_be_a_list(path) and (entries := read_list(path, split, [root], tree, locator)):
+                statement.entries += entries
+                statement.files.append(path)
+        if statement.entries:
+            statements.append(statement)
+    return statements
+
+
+def combine(stated: Sequence[Statement], places: Sequence[Place], root: str, tree: Tree, pairer: Pairer) -> list[Entry]:
+    """Return the entries from lists and folder names together. What has no split is train only if nothing else is."""
+    splits = folder_splits(places, root)
+    entries = []
+    for statement in stated:
+        for entry in statement.entries:
+            by_name = splits.get(entry.folder, Split.NONE)
+            if by_name and entry.files and (by_name in HELD_OUT) != (entry.split in HELD_OUT):
+                where = "/".join([*parts_below(entry.folder, root), min(entry.files)])
+                raise CannotRun(
+                    f"{statement.title} lists {where} for {entry.split}, but its folder says {by_name}; "
+                    "remove the list, or give --source a dataset yaml that states the splits"
+                )
+            entries.append(entry)
+    has_train_list = any(statement.has(Split.TRAIN) for statement in stated)
+    has_train = has_train_list or any(splits[p.path] is Split.TRAIN and pairer.has_labels(p.path) for p in places)
+    for place in places:
+        split = splits[place.path]
+        is_wanted = {Split.TRAIN: not has_train_list, Split.NONE: not has_train}.get(split, True)
+        if place.is_repeat:  # its name can give a split to the folder that it leads to
+            if is_wanted and split_named(os.path.basename(place.path)):
+                entries += [Entry(inner.path, split) for inner in tree.walk(place.path) if not inner.is_repeat]
+        elif is_wanted or not place.folder.images:  # an empty one is looked at too, as it may be a mount point
+            entries.append(Entry(place.path, split))
+    return entries
+
+
+def _may_be_a_list(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with Path(path).open("rb") as file:
+        return not _LABEL_ROW.match(file.read(200))

@@ -1,0 +1,199 @@
+"""--split: give new sources their splits, keeping near copies together and the same picture in one split."""
+
+import hashlib
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from yolo_augment.common.groups import Groups
+from yolo_augment.common.text import count
+from yolo_augment.datasets.source import Source
+from yolo_augment.formats.splits import SPLITS, Split
+from yolo_augment.images import search
+from yolo_augment.output.journal import Journal
+from yolo_augment.output.names import Names, fallback_stem, output_folder, own_stem
+from yolo_augment.output.record import Record, Status
+from yolo_augment.run import quotas
+from yolo_augment.run.notes import Notes
+from yolo_augment.run.pictures import Album, ImageFile, Pictures
+from yolo_augment.run.splits import Assignment, SplitRule, group_by_name
+
+BY_PICTURE = "picture"  # the group on record for a source that no name binds
+_PRECEDENCE = (Split.VAL, Split.TEST, Split.TRAIN)  # what is near two splits is held out
+
+
+def is_unplaced(record: Record | None) -> bool:
+    """One that was only ever rejected counts too: it may have been half copied when its picture was looked at."""
+    return record is None or not record.split_group or (record.status is Status.REJECTED and not record.digest)
+
+
+class Divider:
+    """Units cannot be parted: a name's group, and twins. Groups are units that are near copies, and can be cut."""
+
+    def __init__(
+        self, new: Sequence[Source], rule: SplitRule, journal: Journal, pictures: Pictures, notes: Notes
+    ) -> None:
+        self._new = sorted(new, key=lambda source: _natural_order(source.name))
+        self._rule, self._journal, self._pictures, self._notes = rule, journal, pictures, notes
+        self._number = {source.name: number for number, source in enumerate(self._new)}
+        self._album = pictures.album(map(ImageFile.of_source, self._new))
+        self._units, self._groups = Groups(len(new)), Groups(len(new))
+        self._name_groups = [group_by_name(source.name, rule.pattern) for source in self._new]
+
+    def divide(
+        self, sources: Mapping[str, Source], predecessors: Mapping[str, Record], names: Names, seed: int
+    ) -> dict[str, Assignment]:
+        replaced = {record.name for record in predecessors.values()}
+        placed = [r for r in self._journal.records.values() if r.split_group and r.name not in self._number]
+        self._link_new_sources()
+        fixed = self._kept_splits(predecessors, names)
+        near = self._anchors(placed, sources, fixed)
+        splits = self._follow_anchors(fixed, near)
+        counts = Counter(record.split for record in placed if record.name not in replaced)
+        self._deal_the_rest(splits, counts, seed)
+        return {
+            source.name: Assignment(splits[number], self._name_groups[number] or BY_PICTURE)
+            for number, source in enumerate(self._new)
+        }
+
+    def _link_new_sources(self) -> None:
+        first_of: dict[str, int] = {}
+        digests = dict(zip((file.name for file in self._album.files), self._album.digests))
+        for number, source in enumerate(self._new):
+            for key in filter(None, (self._name_groups[number], digests.get(source.name))):
+                self._join_units(first_of.setdefault(key, number), number)
+        if self._rule.pattern:
+            self._join_twins(self._album, dict(enumerate(self._units.all())))
+        else:
+            numbers = [self._number[file.name] for file in self._album.files]
+            for number, root in zip(numbers, search.near_groups(self._album.index).tolist()):
+                self._groups.join(number, numbers[root])
+
+    def _join_units(self, one: int, other: int) -> None:
+        self._units.join(one, other)
+        self._groups.join(one, other)
+
+    def _join_twins(self, album: Album, apart: Mapping[int, object]) -> None:
+        """A close look is costly, so only sources that `apart` tells apart get one."""
+
+        def would_part(one: str, other: str) -> bool:
+            return apart[self._number[one]] != apart[self._number[other]]
+
+        for name, twin in self._pictures.twins(album, album, would_part).items():
+            self._join_units(self._number[name], self._number[twin])
+
+    def _kept_splits(self, predecessors: Mapping[str, Record], names: Names) -> dict[int, Split]:
+        """A renamed source keeps its split, and so does one that the output has after a lost journal."""
+        kept = {}
+        for number, source in enumerate(self._new):
+            if (earlier := predecessors.get(source.name)) and earlier.split_group:
+                kept[number] = earlier.split
+            elif source.name not in self._journal.records and (split := _split_on_disk(source.name, names)):
+                kept[number] = split
+        return kept
+
+    def _anchors(
+        self, placed: list[Record], sources: Mapping[str, Source], fixed: dict[int, Split]
+    ) -> dict[int, Split]:
+        """Add to `fixed` what names and twins tie to placed sources, and return what near copies suggest."""
+        split_of_group = {group_by_name(record.name, self._rule.pattern): record.split for record in placed}
+        output = self._journal.output
+        near: dict[int, Split] = {}
+        files = [
+            ImageFile.of_source(sources[r.name]) if r.name in sources else ImageFile.of_output(r, output)
+            for r in placed
+        ]
+        others = self._pictures.album(files)
+        split_of = {record.name: record.split for record in placed}
+        doubtful = set(range(len(self._album.files))) if self._rule.pattern else set()
+        for split in () if self._rule.pattern else _PRECEDENCE:
+            part = others.part([row for row, file in enumerate(others.files) if split_of[file.name] is split])
+            for row in np.flatnonzero(search.nearest(self._album.index, part.index) >= 0).tolist():
+                if near.setdefault(self._number[self._album.files[row].name], split) is not split:
+                    doubtful.add(row)
+        for name, twin in self._pictures.twins(self._album.part(sorted(doubtful)), others).items():
+            fixed.setdefault(self._number[name], split_of[twin])
+        for number, group in enumerate(self._name_groups):
+            if group and group in split_of_group:
+                fixed.setdefault(number, split_of_group[group])
+        return near
+
+    def _follow_anchors(self, fixed: Mapping[int, Split], near: Mapping[int, Split]) -> dict[int, Split]:
+        splits = dict(fixed)
+        for sets, anchors in ((self._units, fixed), (self._units, near), (self._groups, splits)):
+            roots = sets.all()
+            of_root: dict[int, Split] = {}
+            for number, split in sorted(anchors.items(), key=lambda item: _PRECEDENCE.index(item[1])):
+                of_root.setdefault(roots[number], split)
+            for number, root in enumerate(roots):
+                if root in of_root:
+                    splits.setdefault(number, of_root[root])
+        return splits
+
+    def _deal_the_rest(self, splits: dict[int, Split], counts: Counter[Split], seed: int) -> None:
+        counts.update(splits.values())
+        members: dict[int, list[int]] = {}
+        for number, root in enumerate(self._groups.all()):
+            if number not in splits:
+                members.setdefault(root, []).append(number)
+
+        def largest_first_then_shuffled(group: list[int]) -> tuple[int, bytes]:
+            return -len(group), hashlib.sha256(os.fsencode(f"{seed}/{self._new[group[0]].name}")).digest()
+
+        whole = sorted(members.values(), key=largest_first_then_shuffled)
+        total = counts.total() + sum(map(len, whole))
+        wanted = {split: fraction * total for split, fraction in self._rule.fractions.items()}
+        units = self._units.all()
+        cuttable = [group for group in whole if len({units[number] for number in group}) > 1]
+        cut: list[list[int]] = []
+        while True:
+            dealt = self._deal(whole, cut, counts, wanted)
+            reached = counts + Counter(dealt.values())
+            if not cuttable or not any(quotas.is_starved(reached[split], quota) for split, quota in wanted.items()):
+                break
+            cut.append(cuttable.pop(0))
+            whole.remove(cut[-1])
+        for group in cut:
+            self._reunite(group, dealt)
+        splits |= dealt
+
+    def _deal(
+        self, whole: list[list[int]], cut: list[list[int]], counts: Counter[Split], wanted: Mapping[Split, float]
+    ) -> dict[int, Split]:
+        dealt: dict[int, Split] = {}
+        for group, split in zip(whole, quotas.deal(list(map(len, whole)), counts, wanted, top_up=not cut)):
+            dealt |= dict.fromkeys(group, split)
+        for group in cut:
+            lengths = quotas.run_lengths(len(group), counts + Counter(dealt.values()), wanted)
+            dealt |= zip(group, [split for split in SPLITS for _ in range(lengths[split])])
+        return dealt
+
+    def _reunite(self, group: list[int], dealt: dict[int, Split]) -> None:
+        """After a cut, each unit goes where its first member went."""
+        members = set(group)
+        rows = [row for row, file in enumerate(self._album.files) if self._number[file.name] in members]
+        self._join_twins(self._album.part(rows), dealt)
+        units = self._units.all()
+        for number in group:
+            dealt[number] = dealt[units[number]]
+        if len({dealt[number] for number in group}) > 1:
+            first = self._new[group[0]].name
+            what = f"{count(len(group), 'photo')} from {first} on are near copies"
+            self._notes.report(f"{what}, too many for one split, so they were cut into runs of consecutive names.")
+
+
+def _natural_order(name: str) -> list[tuple[str, int]]:
+    """frame9 comes before frame10."""
+    return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d{0,30})", name)]
+
+
+def _split_on_disk(name: str, names: Names) -> Split | None:
+    if names.is_divided:
+        for stem in (fallback_stem(name), own_stem(name)):
+            for split in SPLITS:
+                if names.has_outputs(output_folder(name, split), stem):
+                    return split
+    return None

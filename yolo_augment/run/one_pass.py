@@ -1,0 +1,228 @@
+"""One pass over a dataset that has been scanned: schedule, make, record, clean up."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from yolo_augment.common.cancel import CancelToken
+from yolo_augment.common.errors import CannotRun
+from yolo_augment.common.text import count
+from yolo_augment.common.timing import stage
+from yolo_augment.datasets.dataset import Dataset, unlabelled_notes
+from yolo_augment.datasets.options import Unlabelled
+from yolo_augment.datasets.source import Source
+from yolo_augment.formats.splits import HELD_OUT
+from yolo_augment.output.finder import SourceFinder
+from yolo_augment.output.manifest import REJECTED_FILE
+from yolo_augment.output.record import Record, Status
+from yolo_augment.run import balance, disk_space, top_files
+from yolo_augment.run.absent import Absence
+from yolo_augment.run.context import Fingerprints, make_context
+from yolo_augment.run.dividing import Divider, is_unplaced
+from yolo_augment.run.keeper import Keeper
+from yolo_augment.run.making import REJECTIONS_SHOWN, Maker, Progress
+from yolo_augment.run.notes import Notes
+from yolo_augment.run.pictures import Pictures
+from yolo_augment.run.placement import Placer
+from yolo_augment.run.renames import Renames
+from yolo_augment.run.retire import Retirer
+from yolo_augment.run.schedule import Scheduler
+from yolo_augment.run.splits import choose_split
+from yolo_augment.run.summary import Summary
+from yolo_augment.run.twins import Twins
+from yolo_augment.run.waiting import find_waiting
+from yolo_augment.settings.model import Settings
+from yolo_augment.workers.dispatch import Dispatcher
+from yolo_augment.workers.task import Task
+
+
+@dataclass
+class Session:
+    """What lasts from one pass to the next."""
+
+    settings: Settings
+    dispatcher: Dispatcher
+    cancel: CancelToken
+    progress: Progress
+    notes: Notes
+    keeper: Keeper
+    pictures: Pictures
+    renames: Renames
+    twins: Twins
+    prune: bool
+    rebuild: bool  # until a pass has claimed every source
+    last_seen: object = None
+
+
+class Pass:
+    def __init__(self, session: Session, dataset: Dataset, summary: Summary) -> None:
+        self._session, self._dataset, self._summary = session, dataset, summary
+        self._settings, self._journal, self._keeper, self._notes = (
+            session.settings,
+            session.keeper.journal,
+            session.keeper,
+            session.notes,
+        )
+        self._context, context_notes = make_context(self._settings, dataset.rules)
+        self._split_rule, split_notes = choose_split(self._settings, dataset, self._journal)
+        self._notes.state(dataset.notes + context_notes + split_notes)
+        self._absence = Absence(dataset, self._journal)
+        self._retirer = Retirer(self._keeper, dataset, self._absence, self._context.limits, self._notes)
+        self._placer = Placer(dataset, self._keeper, self._retirer, self._split_rule is not None, self._notes)
+        fingerprints = Fingerprints(self._settings, self._context)
+        self._scheduler = Scheduler(self._settings, fingerprints, self._journal, self._placer)
+        self._classes_changed = False
+
+    def run(self) -> None:
+        session, keeper = self._session, self._keeper
+        with stage("scan"):
+            inspected = keeper.start_pass(self._dataset.layout.root)
+            tasks = self._schedule()
+            if inspected:
+                self._sweep()
+        if tasks:
+            self._make(tasks)
+        session.dispatcher.sitting_out.clear()
+        with stage("tidy"):
+            self._list_rejected()
+            session.cancel.check()
+            listing = self._dataset.listing
+            seen = (
+                self._absence.names,
+                len(listing.sources),
+                self._dataset.unlabelled,
+                self._dataset.classes,
+                listing.complete,
+                listing.empty_folders,
+            )
+            if tasks or inspected or keeper.has_removed or seen != session.last_seen:
+                self._tidy()
+            else:
+                self._notes.keep_all()
+            session.last_seen = seen
+            keeper.report()
+            keeper.end_pass()
+
+    def _schedule(self) -> list[Task]:
+        session, dataset, journal, scheduler = self._session, self._dataset, self._journal, self._scheduler
+        for note in scheduler.note_new_settings(session.rebuild):
+            self._notes.report(note)
+        predecessors = session.renames.find(dataset, self._absence)
+        waiting = find_waiting(dataset, journal, predecessors, self._settings.unlabelled == Unlabelled.BACKGROUND)
+        self._notes.state(unlabelled_notes(dataset.unlabelled, waiting))
+        self._classes_changed = self._retirer.mark_changed_classes(waiting)
+        session.renames.retire(dataset, waiting, self._placer, self._retirer)
+
+        ready = [source for source in dataset.listing.sources.values() if source.name not in waiting]
+        due, left_out = self._due(ready, waiting)
+        tasks = self._claim(due, left_out, ready, predecessors) if due else []
+        session.rebuild = False
+        journal.remember("scanned", True)
+        journal.remember("from format 1", False)
+        self._summary.unfinished = len(tasks)
+        if not ready and not any(record.output_count for record in journal.records.values()):
+            self._refuse_to_make_nothing(waiting)
+        return tasks
+
+    def _due(self, ready: list[Source], waiting: Collection[str]) -> tuple[list[Source], set[str]]:
+        """Return the sources to work on, and the names of those that are left out as twins."""
+        records, sources = self._journal.records, self._dataset.listing.sources
+        is_settled = self._scheduler.is_settled
+        due = {source.name: source for source in ready if not is_settled(source, records.get(source.name))}
+        # Format 1 compared no pictures.
+        unsettled = (
+            ready if self._journal.recall("from format 1") else [*due.values(), *map(sources.__getitem__, waiting)]
+        )
+        if self._split_rule and (unsettled or self._journal.recall("twins")):  # new ones go with their twins anyway
+            placed = {name: records[name].split for name in sources if not is_unplaced(records.get(name))}
+            sources = {name: sources[name]._replace(split=split) for name, split in placed.items()}
+        left_out = self._session.twins.left_out(sources, unsettled, waiting)
+        for source in ready:
+            if source.name not in due:
+                status = records[source.name].status
+                if self._session.rebuild or (status is Status.TWIN) != (source.name in left_out):
+                    due[source.name] = source
+                elif status is Status.DONE:
+                    self._summary.skipped += 1
+        self._retirer.replaced(
+            {name: due.get(name) for name in left_out if name in records and records[name].output_count},
+            "are the same picture as one in another split",
+        )
+        return list(due.values()), left_out
+
+    def _claim(
+        self, due: list[Source], left_out: set[str], ready: list[Source], predecessors: Mapping[str, Record]
+    ) -> list[Task]:
+        session, records = self._session, self._journal.records
+        self._keeper.inspect(records[source.name] for source in due if source.name in records)
+        assigned = {}
+        if self._split_rule and (new := [source for source in due if is_unplaced(records.get(source.name))]):
+            divider = Divider(new, self._split_rule, self._journal, session.pictures, self._notes)
+            assigned = divider.divide(
+                self._dataset.listing.sources, predecessors, self._placer.names, self._settings.seed
+            )
+        placed = self._placer.place(due, assigned, session.cancel)
+        self._scheduler.leave_out([source for source in due if source.name in left_out], placed)
+        to_make = [source for source in due if source.name not in left_out]
+        return self._scheduler.claim(to_make, placed, ready, session.rebuild, session.cancel)
+
+    def _refuse_to_make_nothing(self, waiting: Collection[str]) -> None:
+        layout = self._dataset.layout
+        if waiting:
+            raise CannotRun(
+                f"nothing can be made, as no image in {layout.root} has a label file. If the labels lie elsewhere, "
+                "give --images and --labels; if the images show no objects, give --unlabelled background"
+            )
+        if not self._dataset.listing.unreadable and any(p.folder.images or p.folder.unsupported for p in layout.places):
+            raise CannotRun(f"nothing can be made, as none of the images in {layout.root} is used")
+
+    def _sweep(self) -> None:
+        """With a new journal, outputs from before a photo was moved or renamed are known only by their picture."""
+        finder = None
+        if not self._journal.recall("swept"):
+            sources = [
+                source for name, source in self._dataset.listing.sources.items() if name in self._journal.records
+            ]
+            finder = SourceFinder(sources, self._context.limits)
+        self._keeper.sweep(finder)
+        self._journal.remember("swept", True)
+
+    def _make(self, tasks: list[Task]) -> None:
+        session = self._session
+        if session.prune:
+            self._retirer.prune()  # before the work too, which may need the room
+        for note in disk_space.estimate(tasks, self._context, self._settings.output):
+            self._notes.report(note)
+        Maker(self._keeper, self._scheduler, self._summary).make(
+            tasks, self._context, session.dispatcher, session.progress
+        )
+        if not session.cancel.cancelled:
+            self._keeper.replay_logs()
+        if session.dispatcher.process_died:
+            self._keeper.sweep()
+
+    def _list_rejected(self) -> None:
+        listing = self._dataset.listing
+        self._notes.state(f"Rejected {error}" for error in listing.unreadable[:REJECTIONS_SHOWN])
+        errors = [
+            record.error for record in self._journal.records.values() if record.error and record.name in listing.sources
+        ]
+        errors += listing.unreadable
+        self._summary.rejected = len(errors)
+        top_files.write_rejected(self._keeper, errors)
+        if errors:
+            self._notes.state([f"{count(len(errors), 'rejected source')}: see {self._journal.output}/{REJECTED_FILE}"])
+
+    def _tidy(self) -> None:
+        dataset = self._dataset
+        self._retirer.wrong()
+        if self._session.prune:
+            self._retirer.prune()
+        if dataset.listing.sources:
+            self._retirer.count_leftovers()
+        self._notes.state(top_files.write_data_yaml(self._keeper, dataset.classes, self._classes_changed))
+        if self._settings.balance:
+            live = [self._journal.records.get(name) for name in dataset.listing.sources]
+            training = [
+                record for record in live if record and record.status is Status.DONE and record.split not in HELD_OUT
+            ]
+            self._summary.class_counts = balance.class_counts(training, dataset.classes)
