@@ -13,8 +13,8 @@ def output_yaml(project):
 
 
 def add_splits(project, images="images/{}", labels="labels/{}", splits=("train", "val", "test")):
-    for side in splits:
-        project.add(f"{side[:2]}.jpg", images=images.format(side), labels=labels.format(side))
+    for split in splits:
+        project.add(f"{split[:2]}.jpg", images=images.format(split), labels=labels.format(split))
 
 
 AUGMENTED_TRAIN_ONLY = {"train/tr.jpg", "train/tr_1.jpg", "val/va.jpg", "test/te.jpg"}
@@ -59,7 +59,7 @@ def test_yaml_forms(project, text):
     project.put("data.yaml", text.format(root=project.source) + NAMES + "download: touch pwned\n")
     project.run("-n", 1, "--source", "data/data.yaml")
     assert project.images() == AUGMENTED_TRAIN_ONLY and not list(project.folder.rglob("pwned"))
-    splits = {side: f"images/{side}" for side in ("train", "val", "test")}
+    splits = {split: f"images/{split}" for split in ("train", "val", "test")}
     assert output_yaml(project) == {**splits, "names": {0: "car", 1: "no"}}
 
 

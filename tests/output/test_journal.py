@@ -66,12 +66,16 @@ def test_a_damaged_journal_is_set_aside_and_rebuilt_with_the_splits_kept(project
     assert not set_aside(project)
 
 
+def unpack(project, name):
+    with tarfile.open(ROOT / "tests/output" / name) as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            project.put(f"../{member.name}", archive.extractfile(member).read())
+
+
 @pytest.fixture
 def format_1(project):
     """Eight drawn photos and their output, as commit 2d558b9 wrote it with FORMAT_1_FLAGS."""
-    with tarfile.open(ROOT / "tests/output/format-1.tar.gz") as archive:
-        for member in filter(tarfile.TarInfo.isfile, archive):
-            project.put(f"../{member.name}", archive.extractfile(member).read())
+    unpack(project, "format-1.tar.gz")
     return project
 
 
@@ -119,3 +123,19 @@ sqlite3.connect = connect_to_die
     format_1.configure("")
     names, text = rewritten(format_1, *FORMAT_1_FLAGS)
     assert not names and "8 skipped" in text and "damaged" not in text
+
+
+def test_an_output_of_a_misread_dataset_is_corrected_and_keeps_its_paths_and_draws(project):
+    """Commit 2d558b9 wrote it with -n 1. It overlooked pets.yaml, and so trained on holdout/v.jpg and its twin."""
+    unpack(project, "format-1-misread.tar.gz")
+    before = project.files()
+    text = project.run("-n", 1)
+    assert project.images() == {"val/holdout/v.jpg", *(f"pets/train/{stem}.jpg" for stem in ("a", "a_1", "b", "b_1"))}
+    assert "0 copies" in text and "train/twin.jpg = holdout/v.jpg" in text and "suffix" in text
+    assert project.files()["images/pets/train/b.jpg"] == before["images/pets/train/b.jfif"]
+    assert "train: images/pets\nval: images/val" in (project.output / "data.yaml").read_text()
+
+    project.run("-n", 1, "--rebuild")
+    for label in ("labels/pets/train/a_1.txt", "labels/pets/train/b_1.txt"):
+        assert project.files()[label] == before[label]
+    assert not set_aside(project)

@@ -9,12 +9,12 @@ import yaml
 from helpers import BOX, rows, wait_until
 
 
-def sides(project):
-    """For each source, the sides that it has outputs on."""
+def splits_of(project):
+    """For each source, the splits that it has outputs in."""
     found = defaultdict(set)
     for name in project.images():
-        side, file = name.split("/")
-        found[re.sub(r"(_\d)?\.jpg", "", file)].add(side)
+        split, file = name.split("/")
+        found[re.sub(r"(_\d)?\.jpg", "", file)].add(split)
     assert all(len(places) == 1 for places in found.values()), found
     return {name: places.pop() for name, places in found.items()}
 
@@ -24,30 +24,30 @@ def move_a_to_val(project):
         (project.source / path.format("train")).rename(project.source / path.format("val"))
 
 
-def test_no_source_is_ever_on_two_sides_across_polls_and_restarts(project):
+def test_no_source_is_ever_in_two_splits_across_polls_and_restarts(project):
     for index in range(20):
         project.add(f"p{index}.jpg")
     project.put("classes.txt", "car\r\nbus\r\n")
     project.configure("POLL_SECONDS = 0.01")
     process = project.start("--split", "70/20/10", "-n", 2)
     project.wait_for_polls()
-    known = sides(project)
+    known = splits_of(project)
     assert Counter(known.values()) == {"train": 14, "val": 4, "test": 2} and len(project.images()) == 14 * 3 + 6
     for index in range(20, 30):
         project.add(f"p{index}.jpg")
         project.wait_for_polls()
     process.kill()
-    assert known.items() <= sides(project).items()
-    assert Counter(sides(project).values()) == {"train": 21, "val": 6, "test": 3}
+    assert known.items() <= splits_of(project).items()
+    assert Counter(splits_of(project).values()) == {"train": 21, "val": 6, "test": 3}
 
     for step, flags in enumerate([[], ["--split", "40/60", "--seed", 3], ["--rebuild"], ["--split", "70/20/10"]]):
-        known = sides(project)
+        known = splits_of(project)
         project.add(f"later{step}.jpg")
         project.add("p3.jpg")
         if step == 3:
             shutil.rmtree(project.output / ".yolo-augment")
         project.run("-n", 2, *flags)
-        assert known.items() < sides(project).items()
+        assert known.items() < splits_of(project).items()
     assert yaml.safe_load((project.output / "data.yaml").read_text())["names"] == {0: "car", 1: "bus"}
 
 
@@ -61,7 +61,7 @@ def test_frames_of_a_video_and_identical_files_stay_together(project):
         project.add(f"video{video}-1.jpg")
         project.add(f"video{video}-2.jpg")
     project.run("-n", 1)
-    found = sides(project)
+    found = splits_of(project)
     for video in range(6):
         assert len({found[f"video{video}-{frame}"] for frame in range(3)}) == 1
         assert found[f"still{video}"] == found[f"twin{video}"]
@@ -72,7 +72,7 @@ def test_splitting_an_output_that_was_flat_moves_it(project):
         project.add(f"p{index}.jpg")
     project.run("-n", 1)
     project.run("-n", 1, "--split", "80/20")
-    assert Counter(sides(project).values()) == {"train": 4, "val": 1}
+    assert Counter(splits_of(project).values()) == {"train": 4, "val": 1}
 
 
 def test_split_is_refused_where_the_source_has_its_own(project):
@@ -86,7 +86,7 @@ def test_a_photo_moved_from_train_to_val_leaves_no_copy_behind(project):
     project.run()
     move_a_to_val(project)
     project.run()
-    assert sides(project) == {"a": "val", "b": "train", "c": "val"}
+    assert splits_of(project) == {"a": "val", "b": "train", "c": "val"}
 
 
 @pytest.mark.parametrize(
@@ -96,15 +96,15 @@ def test_a_photo_moved_from_train_to_val_leaves_no_copy_behind(project):
         ("a b c", "a b c", "leaves out val.", {"a": "train", "b": "train", "c": "train"}),
     ],
 )
-def test_a_source_listed_on_both_sides_is_reported_and_kept_on_one(project, train, val, said, expected):
+def test_a_source_listed_in_two_splits_is_reported_and_kept_in_one(project, train, val, said, expected):
     for name in "abc":
         project.add(f"{name}.jpg")
     project.put("data.yaml", "train: train.txt\nval: val.txt\n")
     for lists in (("a b", "c"), (train, val)):
-        for side, names in zip(("train", "val"), lists):
-            project.put(f"{side}.txt", "".join(f"./images/{name}.jpg\n" for name in names.split()))
+        for split, names in zip(("train", "val"), lists):
+            project.put(f"{split}.txt", "".join(f"./images/{name}.jpg\n" for name in names.split()))
         text = project.run()
-    assert said in text and sides(project) == expected
+    assert said in text and splits_of(project) == expected
 
 
 def test_balance_favours_rare_classes_up_to_a_cap_and_arrivals_remake_nothing(project):
@@ -135,7 +135,7 @@ def test_an_output_with_only_a_train_folder_can_be_split(project):
         project.add(f"train/p{index}.jpg")
     project.run("-n", 1)
     project.run("-n", 1, "--split", "80/20")
-    assert Counter(sides(project).values()) == {"train": 4, "val": 1}
+    assert Counter(splits_of(project).values()) == {"train": 4, "val": 1}
 
 
 def test_a_split_is_not_undone_by_a_lost_journal_or_a_late_pattern(project):
@@ -148,13 +148,13 @@ def test_a_split_is_not_undone_by_a_lost_journal_or_a_late_pattern(project):
     assert "give --split again" in project.run(code=2) and project.files() == before
 
 
-def test_a_half_copied_photo_ends_on_the_side_of_its_twin(project):
+def test_a_half_copied_photo_ends_in_the_split_of_its_twin(project):
     photo = project.add("a.jpg").read_bytes()
     project.add("twin.jpg", image=photo[:900])
     project.run("--split", "50/50", code=1)
     project.put("images/twin.jpg", photo)
     project.run()
-    assert sides(project)["a"] == sides(project)["twin"]
+    assert splits_of(project)["a"] == splits_of(project)["twin"]
 
 
 def test_an_interrupted_photo_that_moves_to_val_leaves_no_copy_behind(project):
@@ -166,14 +166,14 @@ def test_an_interrupted_photo_that_moves_to_val_leaves_no_copy_behind(project):
     process.wait()
     move_a_to_val(project)
     project.run()
-    assert sides(project) == {"a": "val", "b": "val"}
+    assert splits_of(project) == {"a": "val", "b": "val"}
 
 
-@pytest.mark.parametrize("side", ["train", "val"])
-def test_a_side_that_vanishes_is_not_pruned_and_stays_in_the_yaml(project, side):
+@pytest.mark.parametrize("split", ["train", "val"])
+def test_a_split_that_vanishes_is_not_pruned_and_stays_in_the_yaml(project, split):
     for name in ("train", "val"):
         project.add(f"{name}.jpg", images=f"{name}/images", labels=f"{name}/labels")
     project.run()
     before = project.files()
-    shutil.rmtree(project.source / side)
+    shutil.rmtree(project.source / split)
     assert "Nothing is pruned" in project.run("--prune") and project.files() == before

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from yolo_augment.common.cancel import CancelToken
@@ -83,13 +83,9 @@ def _from_folder(source: str, tree: Tree) -> Layout:
     part = _dataset_part(layout)
     statements = _find_statements(layout, {place.folder for place in part})
     live = [statement for statement in statements if statement.entries]
-    if (
-        len(live) == 1
-        and os.path.dirname(live[0].title) == source
-        and live[0].root != source
-        and live[0].has(Split.TRAIN)
-    ):
-        layout.root, layout.pairer = live[0].root, Pairer(tree, live[0].root)
+    match live:
+        case [only] if os.path.dirname(only.title) == source and only.root != source and only.has(Split.TRAIN):
+            layout.root, layout.pairer = only.root, Pairer(tree, only.root)
     _apply(layout, statements, part)
     return layout
 
@@ -112,18 +108,26 @@ def _find_statements(layout: Layout, part: set[Folder]) -> list[Statement]:
     for depth, level in itertools.groupby(places, key=lambda place: len(parts_below(place.path, layout.root))):
         live = []
         for place in level:
-            names = [name for name in place.folder.descriptions if name.lower().endswith(DESCRIPTIONS)]
-            for name in [] if depth and place.folder.is_output else names:
-                statement = read_statement(f"{place.path}/{name}", layout.tree, locator, was_named=False)
-                folders = {layout.tree.folder(entry.folder) for entry in statement.entries} if statement else set()
-                if statement and folders and (depth == 0 or not folders.isdisjoint(part)):
+            if depth and place.folder.is_output:
+                continue
+            for statement in _statements_in(place, layout.tree, locator):
+                folders = {layout.tree.folder(entry.folder) for entry in statement.entries}
+                if folders and (depth == 0 or not folders.isdisjoint(part)):
                     live.append(statement)
-                elif statement and not folders and (depth == 0 or not statement.dead):
+                elif not folders and (depth == 0 or not statement.dead):
                     idle.append(statement)
         if live:
             _refuse_conflicts(live, layout.tree)
             return live + [statement for statement in idle if not statement.dead]
     return idle
+
+
+def _statements_in(place: Place, tree: Tree, locator: Locator) -> Iterator[Statement]:
+    for name in place.folder.descriptions:
+        if name.lower().endswith(DESCRIPTIONS):
+            statement = read_statement(f"{place.path}/{name}", tree, locator, was_named=False)
+            if statement:
+                yield statement
 
 
 def _apply(layout: Layout, statements: list[Statement], part: list[Place]) -> None:
@@ -189,9 +193,8 @@ def _refuse_conflicts(statements: Sequence[Statement], tree: Tree) -> None:
         return
     readings = [_splits_by_image(statement, tree) for statement in statements]
     for (one, ours), (other, theirs) in itertools.combinations(zip(statements, readings), 2):
-        train, other_train = (
-            {image for image, split in each.items() if split is Split.TRAIN} for each in (ours, theirs)
-        )
+        train = {image for image, split in ours.items() if split is Split.TRAIN}
+        other_train = {image for image, split in theirs.items() if split is Split.TRAIN}
         differ = any(ours[image] is not theirs[image] for image in ours.keys() & theirs.keys())
         if differ or (train != other_train and train & other_train):
             raise CannotRun(f"{one.title} and {other.title} state different splits; give --source the one to use")
@@ -201,5 +204,6 @@ def _splits_by_image(statement: Statement, tree: Tree) -> dict[tuple[Folder, str
     splits: dict[tuple[Folder, str], Split] = {}
     for entry in sorted(statement.entries, key=lambda entry: entry.split in HELD_OUT):
         folder = tree.folder(entry.folder)
-        splits |= {(folder, file): entry.split for file in (folder.images if entry.files is None else entry.files)}
+        files = folder.images if entry.files is None else entry.files
+        splits |= {(folder, file): entry.split for file in files}
     return splits

@@ -42,8 +42,10 @@ class Locator:
     def file(self, stated: str, near: str) -> str | None:
         """Return the list or other text file whose path ends most like this one."""
         parts = PurePath(stated).parts
+        if not parts:
+            return None
         candidates = []
-        for place in self._places if parts else ():
+        for place in self._places:
             names = [stem + suffix for stem, suffix in place.folder.texts.items()] + place.folder.descriptions
             candidates += [f"{place.path}/{name}" for name in names if name.casefold() == parts[-1].casefold()]
         return self._best(parts, candidates, near, str.casefold)
@@ -72,7 +74,9 @@ class Locator:
     def _images(self) -> dict[str, list[tuple[str, str]]]:
         images: dict[str, list[tuple[str, str]]] = {}
         for place in self._places:
-            for file in () if place.is_repeat else place.folder.images:
+            if place.is_repeat:
+                continue
+            for file in place.folder.images:
                 for name in (file, stem_of(file)):
                     images.setdefault(name, []).append((place.path, file))
         return images
@@ -81,10 +85,9 @@ class Locator:
         self, parts: Sequence[str], candidates: Iterable[str], near: str, spelling: Callable[[str], object]
     ) -> str | None:
         wanted = [spelling(part) for part in reversed(parts)]
-        # `images` alone is no match for `valid/images`.
-        least = (
-            2 if len(parts) > 1 and split_named(parts[-2]) and not split_named(stem_of(parts[-1]) or parts[-1]) else 1
-        )
+        least = 1
+        if len(parts) > 1 and split_named(parts[-2]) and not split_named(stem_of(parts[-1]) or parts[-1]):
+            least = 2  # `images` alone is no match for `valid/images`
         ranked: dict[tuple[int, int], list[str]] = {}
         for path in candidates:
             have = [spelling(part) for part in reversed(PurePath(path).parts)]

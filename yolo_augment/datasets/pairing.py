@@ -21,7 +21,9 @@ class Pairing(NamedTuple):
 class Pairer:
     def __init__(self, tree: Tree, root: str, labels: str | None = None) -> None:
         """`labels` is a folder that mirrors the root."""
-        self._tree, self._root, self._labels = tree, root, labels
+        self._tree = tree
+        self._root = root
+        self._labels = labels
         self._pairings: dict[str, Pairing] = {}
         self._claimed: dict[str, str] = {}
         self._children: dict[tuple[str, Gist], dict[Words, list[str]]] = {}

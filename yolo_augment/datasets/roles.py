@@ -23,8 +23,9 @@ def folder_splits(places: Sequence[Place], root: str) -> dict[str, Split]:
     named = {place.path: split_named(os.path.basename(place.path)) for place in places if place.path != root}
     below: dict[str, set[Split]] = {}
     for path, split in named.items():
-        for parent in PurePath(path).parents if split else ():
-            below.setdefault(str(parent), set()).add(split)
+        if split:
+            for parent in PurePath(path).parents:
+                below.setdefault(str(parent), set()).add(split)
     splits = {root: Split.NONE}
     for path, split in named.items():  # parents come first
         inherited, inside = splits.get(os.path.dirname(path), Split.NONE), below.get(path, set())

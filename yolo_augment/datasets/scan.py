@@ -35,7 +35,9 @@ def scan(layout: Layout, entries: list[Entry], cancel: CancelToken) -> Listing:
 
 class _Scanner:
     def __init__(self, layout: Layout, cancel: CancelToken) -> None:
-        self._layout, self._tree, self._cancel = layout, layout.tree, cancel
+        self._layout = layout
+        self._tree = layout.tree
+        self._cancel = cancel
         self.listing = Listing()
         self._prefixes: dict[Folder, str] = {}  # so that a folder reached twice gives the same names
         self._used_prefixes: set[str] = set()
@@ -45,7 +47,7 @@ class _Scanner:
         label_paths = self._layout.pairer.pairing(entry.folder).label_folders
         label_folders = [(path, self._tree.folder(path)) for path in label_paths]
         files = folder.images if entry.files is None else sorted(entry.files.intersection(folder.images))
-        for missing in sorted(entry.files.difference(files)) if entry.files else ():
+        for missing in sorted(set(entry.files or ()).difference(files)):
             self._unreadable(f"{entry.folder}/{missing}: listed for {entry.split}, but no such image")
         listing.taken[folder] = {*listing.taken[folder], *files} if folder in listing.taken else files
         listing.complete &= not folder.has_dead_link

@@ -104,11 +104,11 @@ def _root(description: Description, here: str, was_named: bool) -> str:
     ]
     elsewhere = [os.path.join(base, stated) for base in bases]
     roots = [os.path.join(here, stated), *([*elsewhere, here] if was_named else [here, *elsewhere])]
-    first = [as_posix(items[0]) for items in description.splits.values()][:1]
-    fitting = (
-        root for root in roots if os.path.isdir(root) and all(_where_a_trainer_looks(root, item) for item in first)
-    )
-    return os.path.abspath(next(fitting, here))
+    first_path = next((as_posix(items[0]) for items in description.splits.values()), "")
+    for root in roots:
+        if os.path.isdir(root) and _where_a_trainer_looks(root, first_path):
+            return os.path.abspath(root)
+    return os.path.abspath(here)
 
 
 def _where_a_trainer_looks(root: str, item: str) -> str | None:

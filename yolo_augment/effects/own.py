@@ -29,7 +29,9 @@ class OwnEffect:
     """`load_again` must return the same function in another process, for when it cannot be pickled."""
 
     def __init__(self, name: str, function: EffectFunction, load_again: Callable[[], EffectFunction]) -> None:
-        self.name, self.function, self._load_again = name, function, load_again
+        self.name = name
+        self.function = function
+        self._load_again = load_again
 
     def __call__(self, *args: Any, **values: Any) -> None:
         try:

@@ -65,4 +65,6 @@ def _check_limits(text: str, path: Path) -> None:
 
 class _Node:
     def __init__(self, anchor: str | None) -> None:
-        self.anchor, self.size, self.depth = anchor, 0, 0
+        self.anchor = anchor
+        self.size = 0
+        self.depth = 0

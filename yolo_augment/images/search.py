@@ -6,6 +6,7 @@ they are. The search multiplies short sketches of the descriptors, block by bloc
 
 import functools
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -22,6 +23,12 @@ FLATNESS = 8.0  # one more coordinate, the same for all: it gives pictures with 
 MOST_TWIN_DIFFERENCE = 20  # levels, in any pixel of the thumbnails
 SHORTLIST = 128
 _ROWS, _COLUMNS = 512, 16_384  # of a block of scores
+
+
+class _Candidate(NamedTuple):
+    largest_difference: int
+    total_difference: int
+    reference: int
 
 
 class Index:
@@ -75,7 +82,7 @@ def near_groups(index: Index) -> np.ndarray:
 
 def twin_candidates(queries: Index, references: Index, most: int) -> dict[int, list[int]]:
     """Return, for each query that has any, the references that could be the same picture: the likeliest first."""
-    shortlists: dict[int, list[tuple[int, int, int]]] = {}
+    shortlists: dict[int, list[_Candidate]] = {}
     for rows, columns, scores in _blocks(queries, references, SKETCH_TWIN):
         for row, row_scores in zip(rows.tolist(), scores):
             best = np.flatnonzero(row_scores > SKETCH_TWIN)
@@ -83,10 +90,15 @@ def twin_candidates(queries: Index, references: Index, most: int) -> dict[int, l
                 best = np.argpartition(row_scores, -SHORTLIST)[-SHORTLIST:]
             others = references.thumbnails[columns[best]]
             differences = cv2.absdiff(others, np.broadcast_to(queries.thumbnails[row], others.shape).copy())
-            ranked = zip(differences.max(1).tolist(), differences.sum(1).tolist(), columns[best].tolist())
-            plausible = [entry for entry in ranked if entry[0] <= MOST_TWIN_DIFFERENCE]
-            shortlists[row] = sorted(shortlists.get(row, []) + plausible)[:most]
-    return {row: [column for *_, column in entries] for row, entries in shortlists.items() if entries}
+            largest, total = differences.max(1), differences.sum(1)
+            likeliest = np.lexsort((columns[best], total, largest))[:most]
+            for at in likeliest[largest[likeliest] <= MOST_TWIN_DIFFERENCE]:
+                candidate = _Candidate(int(largest[at]), int(total[at]), int(columns[best[at]]))
+                shortlists.setdefault(row, []).append(candidate)
+    found = {}
+    for row, candidates in shortlists.items():
+        found[row] = [candidate.reference for candidate in sorted(candidates)[:most]]
+    return found
 
 
 def _blocks(

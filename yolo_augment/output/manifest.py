@@ -34,20 +34,26 @@ def training_files(records: Collection[Record], classes: Classes, output: str) -
 
 def _own_folders(records: Iterable[Record]) -> dict[Split, set[str] | None]:
     """Return each split's topmost folders that hold no other split, or None if some of its images lie in none."""
-    places = {(record.folder, record.split) for record in records}
-    splits_below = defaultdict(set)
-    for folder, split in places:
+    folders_of: dict[Split, set[str]] = defaultdict(set)
+    splits_below: dict[str, set[Split]] = defaultdict(set)
+    for folder, split in {(record.folder, record.split) for record in records}:
+        folders_of[split].add(folder)
         for ancestor in _ancestors(folder):
             splits_below[ancestor].add(split)
-    tops: dict[Split, set[str]] = defaultdict(set)
-    mixed = set()
-    for folder, split in places:
-        candidates = _ancestors(folder)[1:] or [""]  # images/ itself only if images lie right in it
-        own = [ancestor for ancestor in candidates if splits_below[ancestor] == {split}]
-        tops[split].update(own[:1])
-        if not own:
-            mixed.add(split)
-    return {split: None if split in mixed else {""} if "" in tops[split] else tops[split] for split in tops}
+    unshared = {folder for folder, splits in splits_below.items() if len(splits) == 1}
+    return {split: _topmost(folders, unshared) for split, folders in folders_of.items()}
+
+
+def _topmost(folders: Collection[str], unshared: Collection[str]) -> set[str] | None:
+    if "" in folders:  # images/ itself is named only if images lie right in it
+        return {""} if "" in unshared else None
+    tops = set()
+    for folder in folders:
+        top = next((ancestor for ancestor in _ancestors(folder) if ancestor and ancestor in unshared), None)
+        if top is None:
+            return None
+        tops.add(top)
+    return tops
 
 
 def _image_list(records: Iterable[Record], output: str) -> bytes:

@@ -38,7 +38,9 @@ class SourceWriter:
     def __init__(
         self, paths: OutputPaths, version: Version, outputs: list[OutputState], obsolete: Sequence[OutputState] = ()
     ) -> None:
-        self.paths, self.version, self.outputs = paths, version, outputs
+        self.paths = paths
+        self.version = version
+        self.outputs = outputs
         self.guard = Guard(paths.output)
         self._obsolete = obsolete
         self._version_json = json.dumps(version)

@@ -32,10 +32,9 @@ class Absence:
             return "part of the source cannot be listed"
         made = [record for record in self.records if record.output_count]
         for folder in {record.name.rpartition("/")[0] + "/" for record in made}:
-            if empty := next(
-                (path for prefix, path in listing.empty_folders.items() if folder.startswith(prefix)), None
-            ):
-                return f"{empty} is empty, like a disk that is not mounted; delete that folder if it is meant to be"
+            for prefix, empty in listing.empty_folders.items():
+                if folder.startswith(prefix):
+                    return f"{empty} is empty, like a disk that is not mounted; delete that folder if it is meant to be"
         live_splits = {record.split for name, record in self._journal.records.items() if name not in self.names}
         for record in made:
             if record.split and not record.split_group and record.split not in live_splits:

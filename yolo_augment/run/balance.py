@@ -11,14 +11,17 @@ from yolo_augment.output.record import Record
 
 
 def repeat_factors(new: Mapping[str, Collection[float]], known: Iterable[Collection[float]]) -> dict[str, float]:
-    """For each new photo, from the classes that it holds and those of all the training photos.
+    """Return each new photo's factor, from its classes and those of all the training photos.
 
     A class's factor is the square root of how much rarer it is than the average class; a photo takes its largest.
     """
     photos_with = Counter(number for classes in (*known, *new.values()) for number in classes)
     average = photos_with.total() / max(len(photos_with), 1)
     factors = {number: math.sqrt(average / photos) for number, photos in photos_with.items()}
-    return {name: max([1, *(factors[number] for number in classes)]) for name, classes in new.items()}
+    repeats = {}
+    for name, classes in new.items():
+        repeats[name] = max([1, *(factors[number] for number in classes)])
+    return repeats
 
 
 def copies_for(copies: int, repeat: float) -> int:

@@ -23,6 +23,7 @@ from yolo_augment.run.splits import Assignment, SplitRule, group_by_name
 
 BY_PICTURE = "picture"  # the group on record for a source that no name binds
 _PRECEDENCE = (Split.VAL, Split.TEST, Split.TRAIN)  # what is near two splits is held out
+Anchors = dict[int, Split]  # by the number of a new source
 
 
 def is_unplaced(record: Record | None) -> bool:
@@ -37,7 +38,10 @@ class Divider:
         self, new: Sequence[Source], rule: SplitRule, journal: Journal, pictures: Pictures, notes: Notes
     ) -> None:
         self._new = sorted(new, key=lambda source: _natural_order(source.name))
-        self._rule, self._journal, self._pictures, self._notes = rule, journal, pictures, notes
+        self._rule = rule
+        self._journal = journal
+        self._pictures = pictures
+        self._notes = notes
         self._number = {source.name: number for number, source in enumerate(self._new)}
         self._album = pictures.album(map(ImageFile.of_source, self._new))
         self._units, self._groups = Groups(len(new)), Groups(len(new))
@@ -49,9 +53,8 @@ class Divider:
         replaced = {record.name for record in predecessors.values()}
         placed = [r for r in self._journal.records.values() if r.split_group and r.name not in self._number]
         self._link_new_sources()
-        fixed = self._kept_splits(predecessors, names)
-        near = self._anchors(placed, sources, fixed)
-        splits = self._follow_anchors(fixed, near)
+        forced, near = self._anchors(placed, sources)
+        splits = self._follow_anchors(forced | self._kept_splits(predecessors, names), near)
         counts = Counter(record.split for record in placed if record.name not in replaced)
         self._deal_the_rest(splits, counts, seed)
         return {
@@ -85,7 +88,7 @@ class Divider:
         for name, twin in self._pictures.twins(album, album, would_part).items():
             self._join_units(self._number[name], self._number[twin])
 
-    def _kept_splits(self, predecessors: Mapping[str, Record], names: Names) -> dict[int, Split]:
+    def _kept_splits(self, predecessors: Mapping[str, Record], names: Names) -> Anchors:
         """A renamed source keeps its split, and so does one that the output has after a lost journal."""
         kept = {}
         for number, source in enumerate(self._new):
@@ -95,33 +98,39 @@ class Divider:
                 kept[number] = split
         return kept
 
-    def _anchors(
-        self, placed: list[Record], sources: Mapping[str, Source], fixed: dict[int, Split]
-    ) -> dict[int, Split]:
-        """Add to `fixed` what names and twins tie to placed sources, and return what near copies suggest."""
-        split_of_group = {group_by_name(record.name, self._rule.pattern): record.split for record in placed}
-        output = self._journal.output
-        near: dict[int, Split] = {}
-        files = [
-            ImageFile.of_source(sources[r.name]) if r.name in sources else ImageFile.of_output(r, output)
-            for r in placed
-        ]
+    def _anchors(self, placed: list[Record], sources: Mapping[str, Source]) -> tuple[Anchors, Anchors]:
+        """Return the splits that placed sources force on new ones, as twins or by name, and those of near copies."""
+        files = []
+        for record in placed:
+            source = sources.get(record.name)
+            files.append(ImageFile.of_source(source) if source else ImageFile.of_output(record, self._journal.output))
         others = self._pictures.album(files)
         split_of = {record.name: record.split for record in placed}
-        doubtful = set(range(len(self._album.files))) if self._rule.pattern else set()
-        for split in () if self._rule.pattern else _PRECEDENCE:
-            part = others.part([row for row, file in enumerate(others.files) if split_of[file.name] is split])
-            for row in np.flatnonzero(search.nearest(self._album.index, part.index) >= 0).tolist():
-                if near.setdefault(self._number[self._album.files[row].name], split) is not split:
-                    doubtful.add(row)
-        for name, twin in self._pictures.twins(self._album.part(sorted(doubtful)), others).items():
-            fixed.setdefault(self._number[name], split_of[twin])
+        near, doubtful = ({}, self._album) if self._rule.pattern else self._near_splits(others, split_of)
+
+        forced = {}
+        split_of_group = {group_by_name(record.name, self._rule.pattern): record.split for record in placed}
         for number, group in enumerate(self._name_groups):
             if group and group in split_of_group:
-                fixed.setdefault(number, split_of_group[group])
-        return near
+                forced[number] = split_of_group[group]
+        for name, twin in self._pictures.twins(doubtful, others).items():
+            forced[self._number[name]] = split_of[twin]
+        return forced, near
 
-    def _follow_anchors(self, fixed: Mapping[int, Split], near: Mapping[int, Split]) -> dict[int, Split]:
+    def _near_splits(self, others: Album, split_of: Mapping[str, Split]) -> tuple[Anchors, Album]:
+        """Return the split that each new source is near, and those that are near two, where a twin must decide."""
+        near: Anchors = {}
+        doubtful = set()
+        for split in _PRECEDENCE:
+            part = others.only({name for name in split_of if split_of[name] is split})
+            for row in np.flatnonzero(search.nearest(self._album.index, part.index) >= 0).tolist():
+                name = self._album.files[row].name
+                if near.setdefault(self._number[name], split) is not split:
+                    doubtful.add(name)
+        return near, self._album.only(doubtful)
+
+    def _follow_anchors(self, fixed: Anchors, near: Anchors) -> dict[int, Split]:
+        """Spread the anchors' splits over their units, and then over their groups."""
         splits = dict(fixed)
         for sets, anchors in ((self._units, fixed), (self._units, near), (self._groups, splits)):
             roots = sets.all()
@@ -134,6 +143,7 @@ class Divider:
         return splits
 
     def _deal_the_rest(self, splits: dict[int, Split], counts: Counter[Split], seed: int) -> None:
+        """Add the groups that have no anchor to `splits`. The largest are cut while some split is starved."""
         counts.update(splits.values())
         members: dict[int, list[int]] = {}
         for number, root in enumerate(self._groups.all()):
@@ -147,7 +157,11 @@ class Divider:
         total = counts.total() + sum(map(len, whole))
         wanted = {split: fraction * total for split, fraction in self._rule.fractions.items()}
         units = self._units.all()
-        cuttable = [group for group in whole if len({units[number] for number in group}) > 1]
+
+        def has_several_units(group: list[int]) -> bool:
+            return any(units[number] != units[group[0]] for number in group)
+
+        cuttable = list(filter(has_several_units, whole))
         cut: list[list[int]] = []
         while True:
             dealt = self._deal(whole, cut, counts, wanted)
@@ -164,11 +178,12 @@ class Divider:
         self, whole: list[list[int]], cut: list[list[int]], counts: Counter[Split], wanted: Mapping[Split, float]
     ) -> dict[int, Split]:
         dealt: dict[int, Split] = {}
-        for group, split in zip(whole, quotas.deal(list(map(len, whole)), counts, wanted, top_up=not cut)):
+        deal = quotas.deal if cut else quotas.deal_and_top_up  # the runs of a cut group fill what is lacking
+        for group, split in zip(whole, deal(list(map(len, whole)), counts, wanted)):
             dealt |= dict.fromkeys(group, split)
         for group in cut:
             lengths = quotas.run_lengths(len(group), counts + Counter(dealt.values()), wanted)
-            dealt |= zip(group, [split for split in SPLITS for _ in range(lengths[split])])
+            dealt |= zip(group, sorted(lengths.elements(), key=SPLITS.index))
         return dealt
 
     def _reunite(self, group: list[int], dealt: dict[int, Split]) -> None:

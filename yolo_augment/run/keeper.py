@@ -25,7 +25,9 @@ SYNC_AFTER_SECONDS = 60  # by then the kernel has written most of it anyway, so 
 class Keeper:
     def __init__(self, journal: Journal, pool: ProcessPool, cancel: CancelToken, notes: Notes) -> None:
         self.journal, self.guard = journal, Guard(journal.output)
-        self._pool, self._cancel, self._notes = pool, cancel, notes
+        self._pool = pool
+        self._cancel = cancel
+        self._notes = notes
         self._folder_times: dict[str, int] | None = None  # None: every output must be looked at
         self._unsynced_since: int | None = None
         self._emptied_folders: set[str] = set()  # since the last report
@@ -177,7 +179,9 @@ class Keeper:
         """Setting such a link aside would make a whole folder again, on the disk that it was moved off."""
         if not os.path.isdir(path) or Path(path).resolve().is_relative_to(Path(source_root).resolve()):
             return False
-        paths = [
-            record.paths(self.journal.output) for record in self.journal.records.values() if record.folder == folder
-        ]
-        return any(os.path.isfile(file) and file.startswith(path) for p in paths for file in (p.image(0), p.label(0)))
+        for record in self.journal.records.values():
+            if record.folder == folder:
+                paths = record.paths(self.journal.output)
+                if any(file.startswith(path) and os.path.isfile(file) for file in (paths.image(0), paths.label(0))):
+                    return True
+        return False

@@ -21,7 +21,10 @@ REJECTIONS_SHOWN = 20  # in one pass; rejected.txt has them all
 
 class Maker:
     def __init__(self, keeper: Keeper, scheduler: Scheduler, summary: Summary) -> None:
-        self._keeper, self._journal, self._scheduler, self._summary = keeper, keeper.journal, scheduler, summary
+        self._keeper = keeper
+        self._journal = keeper.journal
+        self._scheduler = scheduler
+        self._summary = summary
         self._rejections_shown = 0
 
     def make(self, tasks: Sequence[Task], context: Context, dispatcher: Dispatcher, progress: Progress) -> None:

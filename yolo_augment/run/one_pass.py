@@ -55,13 +55,13 @@ class Session:
 
 class Pass:
     def __init__(self, session: Session, dataset: Dataset, summary: Summary) -> None:
-        self._session, self._dataset, self._summary = session, dataset, summary
-        self._settings, self._journal, self._keeper, self._notes = (
-            session.settings,
-            session.keeper.journal,
-            session.keeper,
-            session.notes,
-        )
+        self._session = session
+        self._dataset = dataset
+        self._summary = summary
+        self._settings = session.settings
+        self._journal = session.keeper.journal
+        self._keeper = session.keeper
+        self._notes = session.notes
         self._context, context_notes = make_context(self._settings, dataset.rules)
         self._split_rule, split_notes = choose_split(self._settings, dataset, self._journal)
         self._notes.state(dataset.notes + context_notes + split_notes)
@@ -103,8 +103,8 @@ class Pass:
             keeper.end_pass()
 
     def _schedule(self) -> list[Task]:
-        session, dataset, journal, scheduler = self._session, self._dataset, self._journal, self._scheduler
-        for note in scheduler.note_new_settings(session.rebuild):
+        session, dataset, journal = self._session, self._dataset, self._journal
+        for note in self._scheduler.note_new_settings(session.rebuild):
             self._notes.report(note)
         predecessors = session.renames.find(dataset, self._absence)
         waiting = find_waiting(dataset, journal, predecessors, self._settings.unlabelled == Unlabelled.BACKGROUND)
@@ -125,17 +125,10 @@ class Pass:
 
     def _due(self, ready: list[Source], waiting: Collection[str]) -> tuple[list[Source], set[str]]:
         """Return the sources to work on, and the names of those that are left out as twins."""
-        records, sources = self._journal.records, self._dataset.listing.sources
-        is_settled = self._scheduler.is_settled
+        records, is_settled = self._journal.records, self._scheduler.is_settled
         due = {source.name: source for source in ready if not is_settled(source, records.get(source.name))}
-        # Format 1 compared no pictures.
-        unsettled = (
-            ready if self._journal.recall("from format 1") else [*due.values(), *map(sources.__getitem__, waiting)]
-        )
-        if self._split_rule and (unsettled or self._journal.recall("twins")):  # new ones go with their twins anyway
-            placed = {name: records[name].split for name in sources if not is_unplaced(records.get(name))}
-            sources = {name: sources[name]._replace(split=split) for name, split in placed.items()}
-        left_out = self._session.twins.left_out(sources, unsettled, waiting)
+        format_1_compared_none = self._journal.recall("from format 1")
+        left_out = self._twins(ready if format_1_compared_none else list(due.values()), waiting)
         for source in ready:
             if source.name not in due:
                 status = records[source.name].status
@@ -143,11 +136,17 @@ class Pass:
                     due[source.name] = source
                 elif status is Status.DONE:
                     self._summary.skipped += 1
-        self._retirer.replaced(
-            {name: due.get(name) for name in left_out if name in records and records[name].output_count},
-            "are the same picture as one in another split",
-        )
+        made = [name for name in left_out if name in records and records[name].output_count]
+        self._retirer.replaced({name: due.get(name) for name in made}, "are the same picture as one in another split")
         return list(due.values()), left_out
+
+    def _twins(self, changed: list[Source], waiting: Collection[str]) -> set[str]:
+        records, sources = self._journal.records, self._dataset.listing.sources
+        unsettled = changed + [sources[name] for name in waiting]
+        if self._split_rule and (unsettled or self._journal.recall("twins")):  # new ones go with their twins anyway
+            placed = {name: records[name].split for name in sources if not is_unplaced(records.get(name))}
+            sources = {name: sources[name]._replace(split=split) for name, split in placed.items()}
+        return self._session.twins.left_out(sources, unsettled, waiting)
 
     def _claim(
         self, due: list[Source], left_out: set[str], ready: list[Source], predecessors: Mapping[str, Record]

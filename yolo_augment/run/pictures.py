@@ -57,7 +57,9 @@ class Album:
 
 class Pictures:
     def __init__(self, journal: Journal | None, pool: ProcessPool, limits: ReadLimits) -> None:
-        self._journal, self._pool, self._limits = journal, pool, limits
+        self._journal = journal
+        self._pool = pool
+        self._limits = limits
 
     def album(self, files: Iterable[ImageFile]) -> Album:
         files, digests = list(files), []
@@ -87,13 +89,11 @@ class Pictures:
         comparisons = []
         for row, columns in search.twin_candidates(rest.index, references.index, CANDIDATES).items():
             file = rest.files[row]
-            if others := [
-                references.files[column] for column in columns if matters(file.name, references.files[column].name)
-            ]:
+            candidates = [references.files[column] for column in columns]
+            if others := [other for other in candidates if matters(file.name, other.name)]:
                 comparisons.append((file, others))
-        for (file, _), twin in zip(
-            comparisons, self._pool.map(functools.partial(_first_twin, self._limits), comparisons)
-        ):
+        answers = self._pool.map(functools.partial(_first_twin, self._limits), comparisons)
+        for (file, _), twin in zip(comparisons, answers):
             if isinstance(twin, str):
                 found[file.name] = twin
         return found

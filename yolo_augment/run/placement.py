@@ -22,17 +22,13 @@ class Placer:
     """`dividing` says that --split decides the splits, and not the dataset."""
 
     def __init__(self, dataset: Dataset, keeper: Keeper, retirer: Retirer, dividing: bool, notes: Notes) -> None:
-        self._dataset, self._keeper, self._retirer, self._dividing, self._notes = (
-            dataset,
-            keeper,
-            retirer,
-            dividing,
-            notes,
-        )
+        self._dataset = dataset
+        self._keeper = keeper
+        self._retirer = retirer
+        self._dividing = dividing
+        self._notes = notes
         self._journal = keeper.journal
-        self.leaving: set[str] = (
-            set()
-        )  # records that are forgotten when the new ones are saved, so their names are free
+        self.leaving: set[str] = set()  # records that are about to be forgotten, so their names are free
         has_splits = dataset.has_held_out or any(record.split for record in self._journal.records.values())
         self._default_split = Split.TRAIN if has_splits else Split.NONE
 

@@ -6,9 +6,7 @@ from collections.abc import Mapping, Sequence
 from yolo_augment.formats.splits import Split
 
 
-def deal(
-    sizes: Sequence[int], counts: Mapping[Split, int], quotas: Mapping[Split, float], top_up: bool = True
-) -> list[Split]:
+def deal(sizes: Sequence[int], counts: Mapping[Split, int], quotas: Mapping[Split, float]) -> list[Split]:
     """Return a split for each group, largest first. `counts` are what the splits hold already."""
     counts = Counter(counts)
     dealt = []
@@ -19,8 +17,15 @@ def deal(
             split = min(quotas, key=lambda split: counts[split] / quotas[split])
         counts[split] += size
         dealt.append(split)
-    # A split that has under half its quota gets the smallest groups that others can spare.
-    for needy in quotas if top_up else ():
+    return dealt
+
+
+def deal_and_top_up(sizes: Sequence[int], counts: Mapping[Split, int], quotas: Mapping[Split, float]) -> list[Split]:
+    """Deal, then give a split that has under half its quota the smallest groups that others can spare."""
+    dealt, counts = deal(sizes, counts, quotas), Counter(counts)
+    for split, size in zip(dealt, sizes):
+        counts[split] += size
+    for needy in quotas:
         for index in reversed(range(len(sizes))):
             if not is_starved(counts[needy], quotas[needy]):
                 break
@@ -38,4 +43,4 @@ def is_starved(count: int, quota: float) -> bool:
 
 def run_lengths(size: int, counts: Mapping[Split, int], quotas: Mapping[Split, float]) -> Counter[Split]:
     """Return how many of a group's sources go to each split, when it is cut."""
-    return Counter(deal([1] * size, counts, quotas, top_up=False))
+    return Counter(deal([1] * size, counts, quotas))

@@ -17,7 +17,10 @@ class Retirer:
 
     def __init__(self, keeper: Keeper, dataset: Dataset, absence: Absence, limits: ReadLimits, notes: Notes) -> None:
         self._keeper, self._journal = keeper, keeper.journal
-        self._dataset, self._absence, self._limits, self._notes = dataset, absence, limits, notes
+        self._dataset = dataset
+        self._absence = absence
+        self._limits = limits
+        self._notes = notes
 
     def replaced(self, successors: Mapping[str, Source | None], why: str) -> None:
         """Remove the outputs of sources that go elsewhere. They are set aside unless a successor can remake them."""
@@ -102,8 +105,10 @@ class Retirer:
 
     def _in_another_split(self) -> dict[str, Source | None]:
         absent = {image_part(record.digest): record for record in self._absence.records if record.output_count}
+        if not absent:
+            return {}
         moved: dict[str, Source | None] = {}
-        for name, source in self._dataset.listing.sources.items() if absent else ():
+        for name, source in self._dataset.listing.sources.items():
             live = self._journal.records.get(name)
             old = absent.get(image_part(live.digest)) if live and live.status is Status.DONE else None
             if live and old and not same_split(old.split, live.split):

@@ -35,7 +35,10 @@ class Runner:
         prune: bool = False,
         rebuild: bool = False,
     ) -> None:
-        self._settings, self._journal, self._cancel, self._notes = settings, journal, cancel, Notes()
+        self._settings = settings
+        self._journal = journal
+        self._cancel = cancel
+        self._notes = Notes()
         self._keeper = Keeper(journal, dispatcher.pool, cancel, self._notes)
         pictures = Pictures(journal, dispatcher.pool, settings.options(ReadLimits))
         renames, twins = Renames(journal, pictures), Twins(journal, pictures, self._notes)

@@ -22,7 +22,10 @@ class Scheduler:
     """One pass's view of the journal."""
 
     def __init__(self, settings: Settings, fingerprints: Fingerprints, journal: Journal, placer: Placer) -> None:
-        self._settings, self._fingerprints, self._journal, self._placer = settings, fingerprints, journal, placer
+        self._settings = settings
+        self._fingerprints = fingerprints
+        self._journal = journal
+        self._placer = placer
 
     def note_new_settings(self, rebuild: bool) -> list[str]:
         """Record the settings, and return a note if they make the outputs again."""

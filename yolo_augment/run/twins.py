@@ -14,7 +14,9 @@ class Twins:
     """Only sources that are new or have changed are compared. The pairs that were found are kept in the journal."""
 
     def __init__(self, journal: Journal, pictures: Pictures, notes: Notes) -> None:
-        self._journal, self._pictures, self._notes = journal, pictures, notes
+        self._journal = journal
+        self._pictures = pictures
+        self._notes = notes
         self._compared: set[Source] = set()  # one that waits or fails is unsettled at every poll, but not changed
 
     def left_out(
