@@ -127,6 +127,9 @@ class Project:
         self._script = ROOT / "tests/pretend_cards.py"
         self._environment["CARDS"] = str(count)
 
+    def set_environment(self, **values):
+        self._environment.update(values)
+
     def configure(self, text):
         (self.folder / "mine.py").write_text(text)
         self._config = ["--config", "mine.py"]

@@ -304,3 +304,22 @@ def test_a_link_named_val_holds_out_the_folder_that_it_leads_to(project):
 def test_folders_that_are_too_deep_are_refused(project):
     project.add("deep/" * 70 + "a.jpg")
     assert "more than 64 deep" in project.run(code=2)
+
+
+@pytest.mark.parametrize("listed", ["images/vé.jpg", "images/VÉ.JPG", "images/ve\u0301.jpg", "images/vé.png", "vé"])
+@pytest.mark.parametrize("others", ["", "images/w.jpg\n"])
+def test_a_listed_image_is_held_out_however_its_name_is_spelled(project, listed, others):
+    for name in ("a.jpg", "vé.jpg", "w.jpg"):
+        project.add(name)
+    project.put("val.txt", f"{others}{listed}\n")
+    project.run("-n", 0)
+    assert {"train/a.jpg", "val/vé.jpg"} < project.images()
+
+
+def test_a_list_is_read_in_an_ascii_locale(project):
+    project.add("a.jpg")
+    project.add("vé.jpg")
+    project.put("val.txt", "images/vé.jpg\n")
+    project.set_environment(LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")
+    assert project.start("--once", "-n", 0).wait() == 0
+    assert project.images() == {"train/a.jpg", "val/vé.jpg"}

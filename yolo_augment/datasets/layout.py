@@ -135,7 +135,7 @@ def _apply(layout: Layout, statements: list[Statement], part: list[Place]) -> No
     live = [statement for statement in statements if statement.entries]
     layout.described_by = [statement for statement in live if statement.classes.names] or statements
     # Darknet and CVAT write a list of all the images and call it train. Beside nothing held out, that is no split.
-    stated = [statement for statement in live if statement.is_yaml or statement.has(*HELD_OUT)]
+    stated = [statement for statement in live if statement.is_yaml or statement.has(*HELD_OUT) or statement.dead]
     if any(statement.has(Split.TRAIN) for statement in stated):
         layout.entries = [entry for statement in stated for entry in statement.entries]
         if all(statement.is_from_elsewhere for statement in stated):

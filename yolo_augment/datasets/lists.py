@@ -38,8 +38,11 @@ def read_list(path: str, split: Split, bases: Sequence[str], tree: Tree, locator
         if folder and present:
             found.setdefault(folder, set()).update(present)
         for file in files - present:
+            namesakes = locator.images_named(file)
+            in_folder = [(place, name) for place, name in namesakes if folder and os.path.samefile(place, folder)]
             # Only a line that names no folder of this dataset is matched by its name alone.
-            namesakes = [] if stated and present else locator.images_named(file)
+            if in_folder or (stated and present):
+                namesakes = in_folder
             if len({place for place, _ in namesakes}) > 1:
                 raise CannotRun(
                     f"{path} lists {file}, which is in {namesakes[0][0]} and in {namesakes[-1][0]}; list its path"

@@ -3,17 +3,25 @@
 import itertools
 import operator
 import os
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import PurePath, PureWindowsPath
 
 from yolo_augment.common.errors import CannotRun
-from yolo_augment.datasets.tree import Place, stem_of
+from yolo_augment.datasets.tree import IMAGE_SUFFIXES, Place, stem_of
 from yolo_augment.datasets.words import split_named, subject
 
 
 def as_posix(path: str) -> str:
-    return os.path.expanduser(path.strip().replace("\\", "/"))
+    """Return a path from a text file as this machine spells file names."""
+    return os.path.expanduser(os.fsdecode(path.strip().replace("\\", "/").encode("utf-8", "surrogateescape")))
+
+
+def loose_name(file: str) -> str:
+    """Return what is left of an image's name when it is converted, or copied from Windows or macOS."""
+    stem, suffix = os.path.splitext(unicodedata.normalize("NFC", file).casefold())
+    return stem if suffix in IMAGE_SUFFIXES else stem + suffix
 
 
 def is_absolute(path: str) -> bool:
@@ -51,8 +59,9 @@ class Locator:
         return self._best(parts, candidates, near, str.casefold)
 
     def images_named(self, name: str) -> list[tuple[str, str]]:
-        """Return the folder and file of each image that has this name, with or without its suffix."""
-        return self._images.get(name, [])
+        """Return the folder and file of each image that has this name or, failing that, this loose name."""
+        alike = self._images.get(loose_name(name), [])
+        return [(folder, file) for folder, file in alike if file == name] or alike
 
     @cached_property
     def _with_images(self) -> list[str]:
@@ -77,8 +86,7 @@ class Locator:
             if place.is_repeat:
                 continue
             for file in place.folder.images:
-                for name in (file, stem_of(file)):
-                    images.setdefault(name, []).append((place.path, file))
+                images.setdefault(loose_name(file), []).append((place.path, file))
         return images
 
     def _best(
