@@ -143,7 +143,7 @@ def augment(settings: Settings, args: argparse.Namespace) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     tune_process()
     console.show_log_messages()
-    default_config = Path(__file__).with_name("config.py")
+    default_config = Path(__file__).resolve().with_name("config.py")
     try:
         args = cli.parse(sys.argv[1:] if argv is None else argv)
         if args.command == "init":

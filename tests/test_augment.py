@@ -35,7 +35,7 @@ def test_each_photo_becomes_the_original_and_seven_copies(project, device):
     assert lines[0].startswith("Rendering with") and len(lines) == 5
     assert lines[1].startswith("Dataset: 2 images, 2 label files.") and lines[2].startswith("Label kind: box")
     assert re.match(
-        r"Done: 2 sources, 14 copies, 0 skipped, 0 rejected; boxes: .* clipped, .* dropped; .*/s", lines[-1]
+        r"Done: 2 sources, 14 copies, 0 skipped, 0 rejected; labels: .* clipped, .* dropped; .*/s", lines[-1]
     )
 
 

@@ -1,3 +1,3 @@
 """Augment a YOLO dataset offline. docs/architecture.md has the map."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"

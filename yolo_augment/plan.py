@@ -1,5 +1,6 @@
 """The plan for one copy: the few primitives that every effect folds into, and all that a renderer knows."""
 
+import contextlib
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -39,14 +40,19 @@ class Plan:
         self, xx: float, xy: float, yx: float, yy: float, shift: tuple[float, float] = (0, 0), size: Size | None = None
     ) -> None:
         """Apply a 2x2 matrix about the centre, then shift by some pixels. `size` gives the copy a new frame."""
-        if not (math.isfinite(xx + xy + yx + yy + sum(shift)) and xx * yy != xy * yx):
-            raise ValueError("plan.transform needs finite numbers, and a matrix that does not flatten the image")
-        new_size = size or self.size
-        self.matrix = then_about_centre(self.matrix, (xx, xy, yx, yy), self.size, new_size, shift)
+        xx, xy, yx, yy, right, down = _finite("transform", xx, xy, yx, yy, *shift)
+        if xx * yy == xy * yx:
+            raise ValueError("plan.transform needs a matrix that does not flatten the image")
+        width, height = map(round, size or self.size)
+        if min(width, height) < 1:
+            raise ValueError("plan.transform needs a size of at least one pixel")
+        new_size = width, height
+        self.matrix = then_about_centre(self.matrix, (xx, xy, yx, yy), self.size, new_size, (right, down))
         self.size = new_size
 
     def recolour(self, gain: float = 1.0, offset: float = 0.0, saturation: float = 1.0, hue: float = 0.0) -> None:
         """Make each pixel `pixel * gain + offset`, scale its saturation, and turn its hue by some degrees."""
+        gain, offset, saturation, hue = _finite("recolour", gain, offset, saturation, hue)
         self.luma_gain, self.luma_offset = self.luma_gain * gain, self.luma_offset * gain + offset
         self.chroma *= gain * saturation * complex(math.cos(math.radians(hue)), math.sin(math.radians(hue)))
 
@@ -55,6 +61,7 @@ class Plan:
         field = np.empty((2, *self.field_shape), np.float32)
         new_gain, new_offset = field
         new_gain[:], new_offset[:] = np.clip(gain, 0, 1), np.clip(offset, 0, 255)
+        _finite("shade", field.max())
         if self.field is not None:
             old_gain, old_offset = self.field
             new_offset += old_offset * new_gain
@@ -65,6 +72,7 @@ class Plan:
         """Filter with a square kernel of odd size. It must be centred, or pixels would leave their labels."""
         if kernel.shape != (len(kernel), len(kernel)) or len(kernel) % 2 == 0 or not kernel.sum() > 0:
             raise ValueError("plan.blur needs a square kernel of odd size, with a sum above 0")
+        _finite("blur", kernel.sum())
         kernel = (kernel / kernel.sum()).astype(np.float32)
         if self.kernel is not None:
             kernel = cv2.filter2D(np.pad(self.kernel, len(kernel) // 2), -1, kernel, borderType=cv2.BORDER_CONSTANT)
@@ -105,3 +113,11 @@ class Plan:
         width, height = self.size
         tile = np.rint(tile).clip(-127, 127).astype(np.int8)[:height, :width]
         return cv2.copyMakeBorder(tile, 0, height - tile.shape[0], 0, width - tile.shape[1], cv2.BORDER_WRAP)
+
+
+def _finite(method: str, *values: float) -> list[float]:
+    """A user's effect must fail here, where its line is known, and not later in a renderer."""
+    with contextlib.suppress(TypeError):
+        if all(map(math.isfinite, values)):
+            return list(map(float, values))
+    raise ValueError(f"plan.{method} needs finite numbers, one for each value")

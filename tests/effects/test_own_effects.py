@@ -12,6 +12,7 @@ import pytest
 from helpers import ROOT, as_trainer_reads, encode, rows
 from PIL import Image
 
+from yolo_augment.common.errors import Fatal
 from yolo_augment.effects.draw import draw_plans
 from yolo_augment.run.context import digest
 from yolo_augment.settings.load import load_settings
@@ -38,8 +39,7 @@ def test_the_documented_own_effect_works(project, device):
 def test_every_kind_of_callable_works_on_every_device(project, device):
     (project.folder / "mine_too.py").write_text("def imported(plan, rng): plan.recolour(offset=10)")
     project.configure("""
-import dataclasses, functools, os, sys, threading
-sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
+import dataclasses, functools, threading
 from mine_too import imported
 
 def brighten_by(levels):
@@ -132,6 +132,63 @@ def test_what_an_effect_uses_counts_as_a_change_and_nothing_else_does(tmp_path, 
     assert (len(set(fingerprints)) == 2) == counts
 
 
+WAYS_TO_HOLD_A_CONSTANT = [
+    "class Mine:\n @classmethod\n def k(cls): return 40\n def __call__(self, p, r): use(p, r, self.k())\nmine = Mine()",
+    "mine = functools.update_wrapper(functools.partial(use, k=40), use)",
+    "class K(typing.NamedTuple):\n def k(self): return 40\nmine = lambda plan, rng, k=K(): use(plan, rng, k.k())",
+    "K = types.MappingProxyType({1: 40})\nmine = lambda plan, rng: use(plan, rng, K[1])",
+    "k = functools.singledispatch(abs)\nk.register(int, lambda n: 40)\nmine = lambda plan, rng: use(plan, rng, k(1))",
+    "mine = functools.partial(lambda plan, rng, module: use(plan, rng, module.K), module=own_helpers)",
+    "mine = lambda plan, rng: use(plan, rng, getattr(own_helpers, 'K'))",
+    "def mine(plan, rng):\n from own_helpers import K\n use(plan, rng, K)",
+    "mine = (lambda k: lambda plan, rng: [use(plan, rng, k) for _ in 'a'])(40)",
+]
+
+
+@pytest.mark.parametrize("way", WAYS_TO_HOLD_A_CONSTANT)
+def test_a_constant_counts_however_the_effect_reaches_it(tmp_path, monkeypatch, way):
+    text = f"import functools, types, typing, own_helpers\ndef use(plan, rng, k): plan.recolour(offset=k)\n{way}\n"
+    fingerprints = []
+    for number, value in enumerate(("40", "40", "90")):
+        folder = tmp_path / str(number)
+        folder.mkdir()
+        (folder / "own_helpers.py").write_text(f"K = {value}")
+        monkeypatch.syspath_prepend(folder)
+        (step,) = recipe_of(folder, text.replace("40", value) + "RECIPE = {'mine': {'p': 1}}")
+        fingerprints.append(step.code)
+        del sys.modules["own_helpers"]
+    first, again, edited = fingerprints
+    assert first == again != edited
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "transform(0, 0, 0, 1)",
+        "transform(1, 0, 0, 1, shift=(np.nan, 0))",
+        "transform(1, 0, 0, 1, size=(0, 9))",
+        "recolour(gain=np.nan)",
+        "recolour(offset=np.array([9.0, 0, 0]))",
+        "shade(np.nan)",
+        "blur(np.full((3, 3), np.inf))",
+    ],
+)
+def test_a_value_that_no_renderer_can_use_is_the_effects_error(tmp_path, call):
+    with pytest.raises(Fatal, match=r"mine.py, line 2: the effect mine failed: ValueError: plan\."):
+        recipe_of(tmp_path, f"import numpy as np\ndef mine(plan, rng): plan.{call}\nRECIPE['mine'] = {{'p': 1}}")
+
+
+def test_a_helper_with_a_built_in_effects_name_replaces_it_only_if_it_is_an_effect(tmp_path):
+    text = "import functools, numpy\nnoise = numpy.random.normal\ngrey = functools.partial(lambda plan, rng, k: 0, k=1)"
+    assert [step.name for step in recipe_of(tmp_path, text) if step.code] == ["grey"]
+
+
+def test_a_recipe_that_only_mirrors_is_a_wrong_setting_for_pose_data_with_no_flip_idx(project):
+    project.add("a.jpg", "0 0.5 0.5 0.4 0.4 0.4 0.5 2")
+    project.configure("RECIPE = {'horizontal_flip': {'p': 1}}")
+    assert "flip_idx" in project.run("--kpt-shape", 1, 3, "-n", 1, code=2)
+
+
 TINT = "LEVELS = 9\ndef tint(plan, rng):\n    plan.recolour(offset=LEVELS)\nRECIPE['tint'] = {'p': 1}\n"
 
 
@@ -165,7 +222,7 @@ def test_an_own_effect_never_mirrors_keypoints_that_have_no_flip_idx(project, mi
     assert len(labels) == 31 and (labels[:, 5] < labels[:, 8]).all()
 
 
-@pytest.mark.parametrize("fault", ["{}['oops']", "plan.transform(0, 0, 0, 1)"])
+@pytest.mark.parametrize("fault", ["{}['oops']", "plan.recolour(offset=[9, 0, 0])"])
 def test_an_effect_that_raises_on_a_photo_gives_its_line_and_stops_even_a_polling_run(project, device, fault):
     project.add("a.jpg", image=project.photo((77, 64)))
     project.configure(f"def mine(plan, rng):\n    if plan.size[0] == 77:\n        {fault}\nRECIPE['mine'] = {{'p': 1}}")
@@ -178,10 +235,10 @@ def test_a_recipe_can_be_a_list_and_one_of_picks_one_effect_by_weight(tmp_path):
     recipe = recipe_of(
         tmp_path,
         """
-blurs = {"p": 0.25, "effects": {"motion_blur": {"p": 1}, "gaussian_blur": {"p": 1}}}
+blurs = {"effects": {"motion_blur": {}, "gaussian_blur": {}}}
 RECIPE = [
     ("affine", {"p": 1}),
-    ("one_of", {"p": 1, "effects": [("grey", {"p": 0.75}), ("one_of", blurs), ("fog", {"p": 0})]}),
+    ("one_of", {"p": 1, "effects": [("grey", {"p": 3}), ("one_of", blurs), ("fog", {"p": 0})]}),
     ("affine", {"p": 1, "rotate": (0, 0)}),
 ]""",
     )

@@ -61,7 +61,10 @@ def test_a_wrong_setting_gets_one_line_that_names_it(project, config, flags, nam
 
 
 def test_imports_and_constants_in_capitals_are_not_mistyped_settings(tmp_path):
-    (tmp_path / "mine.py").write_text("import math as A\nfrom cv2 import INTER_AREA\nSIDE = 320\nMAX_SIZE = 2 * SIDE")
+    (tmp_path / "mine.py").write_text(
+        "import math as A\nfrom cv2 import INTER_AREA\nSIDE = 320\nMAX_SIZE = 2 * SIDE\n"
+        "try:\n    import absent as B\nexcept ImportError:\n    B = None"
+    )
     assert load_settings([ROOT / "config.py", tmp_path / "mine.py"], 7, {}).max_size == 640
 
 
@@ -77,7 +80,7 @@ def test_the_settings_page_agrees_with_the_definitions():
         definition = DEFINITIONS[name]
         assert (flag, remakes == "yes") == (definition.flag, definition.change is Change.REMAKES), name
         assert name == "RECIPE" or default == repr(DEFAULTS[name]).replace("'", '"'), name
-        assert values.replace("`", "") == definition.kind.what.replace("'", "").replace('"', ""), name
+        assert re.sub("[`']", "", values) == re.sub("['\"]", "", definition.kind.what), name
 
 
 def test_init_writes_the_defaults_with_their_comments_and_never_overwrites(project):
@@ -87,3 +90,8 @@ def test_init_writes_the_defaults_with_their_comments_and_never_overwrites(proje
     assert all(f"\n{name} = " in path.read_text() for name in DEFINITIONS) and "# the same seed" in path.read_text()
     path.write_text("mine")
     assert "already exists" in project.command("init", code=2) and path.read_text() == "mine"
+
+
+@pytest.mark.parametrize("command", ["init", "preview", "check"])
+def test_each_command_has_help(project, command):
+    assert f"{command} [options]" in project.command(command, "--help")

@@ -17,7 +17,8 @@ COMMANDS = {
 }
 DESCRIPTION = """\
 Turn each photo of a YOLO dataset into the original plus N augmented copies with
-their labels, then keep polling for new photos. Flags override config.py.
+their labels, then keep polling for new photos. Flags override the --config file,
+which overrides the defaults in config.py.
 
 commands:
   (none)   augment the dataset
@@ -55,9 +56,9 @@ def _parser(command: str) -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--version", action="version", version=f"yolo-augment {__version__}")
     if command == "init":
-        add("file", nargs="?", type=Path, default=Path("settings.py"), metavar="FILE", help="default: %(default)s")
+        add("file", nargs="?", type=Path, default=Path("settings.py"), metavar="FILE", help="default: settings.py")
         return parser
-    add("--config", type=Path, metavar="FILE", help="a Python file whose values override config.py")
+    add("--config", type=Path, metavar="FILE", help="a Python file of settings; `init` writes one")
     if command == "preview":
         _add_settings(parser, Scope.PREVIEW)
         add("names", nargs="*", metavar="IMAGE", help="the photos to show, by name or path (default: a few)")

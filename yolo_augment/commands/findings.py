@@ -59,7 +59,7 @@ class Findings:
             f"{len(self.rejected):,} rejected, {len(self.unlabelled):,} unlabelled, "
             f"{count(len(self.dataset.orphans), 'orphan label')}",
             f"{count(len(self.identical), 'group')} of identical images",
-            f"Across splits: {count(len(self.twins), 'twin')}, "
+            f"Across splits: {count(len(self.twins), 'twin')} (the same picture), "
             f"{count(len(self.near_copies), 'near copy', 'near copies')}",
             f"A run would clip {count(sum(image.clipped for image in self.accepted), 'label')} "
             f"and drop {sum(image.dropped for image in self.accepted):,} as empty or repeated",

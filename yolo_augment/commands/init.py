@@ -8,7 +8,7 @@ from yolo_augment.common.errors import CannotRun
 from yolo_augment.settings.files import read_file
 from yolo_augment.settings.model import DEFINITIONS
 
-HEADER = '"""Settings for yolo-augment, read with --config FILE. A line that you delete gets its default."""\n'
+HEADER = '"""Settings for yolo-augment, read with --config FILE. A setting that you delete gets its default."""\n'
 
 
 def init(path: Path, default_config: Path, num_augmentations: int) -> int:

@@ -25,7 +25,7 @@ def _summary_line(summary: Summary) -> str:
         counts.append(f"{summary.unfinished:,} left for the next run")
     seconds = summary.seconds
     line = f"{'Stopped' if summary.cancelled else 'Done'}: {', '.join(counts)}"
-    line += f"; boxes: {summary.clipped:,} clipped, {summary.dropped:,} dropped; {seconds:.1f} s"
+    line += f"; labels: {summary.clipped:,} clipped, {summary.dropped:,} dropped; {seconds:.1f} s"
     if summary.sources:
         line += f" ({summary.sources / seconds:,.1f} sources/s, {summary.copies / seconds:,.0f} copies/s)"
     if summary.copies and len(summary.devices) > 1:

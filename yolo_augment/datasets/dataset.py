@@ -99,7 +99,7 @@ def _describe_splits(layout: Layout, listing: Listing) -> str:
         return f"{count(images[split], 'image')}, {count(labels[split], 'label file')}"
 
     if images.keys() <= {Split.NONE}:
-        return f"Dataset: {counts(Split.NONE)}. Nothing in it states a split, so it is one dataset."
+        return f"Dataset: {counts(Split.NONE)}. It has no splits."
     for counter in (images, labels):
         counter[Split.TRAIN] += counter[Split.NONE]
     parts = [f"{split} has {counts(split)}" for split in SPLITS if images[split]]

@@ -44,7 +44,9 @@ def find_layout(options: DatasetOptions, cancel: CancelToken) -> Layout:
         if options.images and options.labels:
             return _pair_of_folders(options.images, options.labels, tree)
         if not os.path.exists(options.source):
-            raise CannotRun(f"SOURCE {options.source} does not exist; name a dataset with --source, or in config.py")
+            raise CannotRun(
+                f"SOURCE {options.source} does not exist; name a dataset with --source, or in your settings"
+            )
         return _from_folder(options.source, tree) if os.path.isdir(options.source) else _from_file(options.source, tree)
     except OSError as error:
         raise CannotRun(f"cannot read {error.filename}: {error.strerror}") from None

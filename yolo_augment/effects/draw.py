@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from yolo_augment.common.errors import Rejected
+from yolo_augment.common.errors import CannotRun, Rejected
 from yolo_augment.common.geometry import Size, fit
 from yolo_augment.effects.recipe import Recipe, Step
 from yolo_augment.plan import Plan
@@ -14,6 +14,7 @@ from yolo_augment.plan import Plan
 MAX_DRAWS = 2000
 BOLD_DRAWS = 10  # for this many tries a copy must differ in a way that shows on a grey or smooth photo too
 MIRROR_TRIALS = 32
+VAST_SIZE = (100_000, 100_000)  # so large that any geometric effect counts as a difference
 
 
 def draw_plans(
@@ -30,6 +31,14 @@ def draw_plans(
             raise Rejected(f"RECIPE has too little variety for {copies} copies that all differ")
         plans.append(plan)
     return plans
+
+
+def check_variety(recipe: Sequence[Step], seed: int, max_size: int | None, copies: int, may_mirror: bool) -> None:
+    """Raises CannotRun for a recipe that would fail on every source."""
+    try:
+        draw_plans(recipe, seed, "", VAST_SIZE, max_size, copies, may_mirror)
+    except Rejected as error:
+        raise CannotRun(f"{error}{'' if may_mirror else ', as pose data with no flip_idx is not mirrored'}") from None
 
 
 def mirror_rate(step: Step) -> float:

@@ -21,6 +21,7 @@ from yolo_augment.effects.own import is_users_file
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range)
 _GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)  # their state differs at every start
+_WRAPPED = ("__wrapped__", "fget", "func", "registry")  # where decorators and descriptors keep a user's function
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
@@ -53,40 +54,39 @@ class _Walker:
         return self._digests[id(value)]
 
     def _parts(self, value: Any) -> Iterator[str]:
-        yield type(value).__name__
-        if isinstance(value, types.FunctionType) and is_users_file(value.__code__.co_filename):
-            yield from self._function_parts(value)
-        elif isinstance(value, type):
+        """Code counts by its text if it is the user's, else by its name. Anything else counts by all that it holds."""
+        if isinstance(value, type):
             yield from self._class_parts(value)
         elif isinstance(value, types.ModuleType):
             yield value.__name__
-        elif callable(value) and hasattr(value, "__wrapped__"):  # functools.cache and its kin
-            yield self.digest(value.__wrapped__)
-        elif isinstance(value, types.FunctionType | types.BuiltinFunctionType | np.ufunc):
-            yield value.__name__
-        elif isinstance(value, property):
-            yield self.digest(value.fget)
-        elif isinstance(value, types.MethodType):
-            yield from map(self.digest, (value.__func__, value.__self__))
+            if _is_users_module(value):
+                yield self.digest({name: item for name, item in vars(value).items() if not name.startswith("__")})
+        elif isinstance(value, types.FunctionType) and is_users_file(value.__code__.co_filename):
+            yield _text(value.__code__)
+            yield self.digest([value.__defaults__, value.__kwdefaults__, vars(value), _values_used(value)])
+        elif not isinstance(value, _GENERATORS):
+            yield self.digest(type(value))
+            yield from self._contents(value)
+
+    def _contents(self, value: Any) -> Iterator[str]:
+        if isinstance(value, set | frozenset):
+            yield from sorted(map(self.digest, value))
         elif isinstance(value, list | tuple):
             yield from map(self.digest, value)
-        elif isinstance(value, set | frozenset):
-            yield from sorted(map(self.digest, value))
-        elif isinstance(value, dict):
+        elif isinstance(value, dict | types.MappingProxyType):
             yield from map(self.digest, value.items())
         elif isinstance(value, np.ndarray | np.generic) and value.dtype != object:
             yield from (str(value.dtype), str(value.shape), hashlib.sha256(value.tobytes()).hexdigest())
-        elif not isinstance(value, _GENERATORS):
-            yield self.digest(type(value))
-            with contextlib.suppress(Exception):  # a lock or a file has no state to compare
-                state = value.__reduce_ex__(2)
-                yield self.digest([list(part) if isinstance(part, Iterator) else part for part in state])
-
-    def _function_parts(self, function: types.FunctionType) -> Iterator[str]:
-        yield _text(function.__code__)
-        yield self.digest([function.__defaults__, function.__kwdefaults__, vars(function)])
-        for name, value in sorted(_values_used(function).items()):
-            yield from (name, self.digest(value))
+        elif isinstance(value, types.MethodType):
+            yield self.digest([value.__func__, value.__self__])
+        else:
+            yield self.digest([getattr(value, name, None) for name in _WRAPPED])
+            if isinstance(value, types.FunctionType | types.BuiltinFunctionType | np.ufunc):
+                yield value.__name__
+            else:
+                with contextlib.suppress(Exception):  # a lock or a file has no state to compare
+                    state = value.__reduce_ex__(2)
+                    yield self.digest([list(part) if isinstance(part, Iterator) else part for part in state])
 
     def _class_parts(self, kind: type) -> Iterator[str]:
         yield kind.__name__
@@ -100,27 +100,30 @@ class _Walker:
                     yield from (name, self.digest(member))
 
 
-def _values_used(function: types.FunctionType) -> dict[str, Any]:
-    """Return what a function reads from its closure, its globals and the user's own modules, by name."""
-    used = {}
+def _values_used(function: types.FunctionType) -> list[Any]:
+    """Return what a function reads from its closure, its globals and its imports.
+
+    Of a user's module it returns only the attribute that is read, or the whole module where that is passed on.
+    """
+    closure = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
         with contextlib.suppress(ValueError):  # not assigned yet
-            used[name] = cell.cell_contents
-    named = [instruction for instruction in _instructions(function.__code__) if instruction.opcode in dis.hasname]
-    for instruction in named:
-        name = instruction.argval
-        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME") and name in function.__globals__:
-            used[name] = function.__globals__[name]
-        elif instruction.opname == "IMPORT_NAME":
+            closure[name] = cell.cell_contents
+    scopes = {"LOAD_GLOBAL": function.__globals__, "LOAD_NAME": function.__globals__, "LOAD_DEREF": closure}
+    used: list[Any] = []
+    just_loaded = None
+    for instruction in _instructions(function.__code__):
+        operation, name = instruction.opname, instruction.argval
+        owner, just_loaded = just_loaded, None
+        if operation in ("LOAD_ATTR", "LOAD_METHOD") and isinstance(owner, types.ModuleType):
+            if _is_users_module(owner):
+                used[-1] = just_loaded = getattr(owner, name, None)
+        elif operation in scopes and name in scopes[operation]:
+            just_loaded = scopes[operation][name]
+            used.append(just_loaded)
+        elif operation == "IMPORT_NAME":
             with contextlib.suppress(Exception):  # the effect itself will raise it
-                used[name] = importlib.import_module(name)
-    modules = [value for value in used.values() if isinstance(value, types.ModuleType)]
-    names = {instruction.argval for instruction in named}
-    for module in filter(_is_users_module, modules):  # the list grows as submodules are found
-        for name in names & vars(module).keys():
-            value = used[f"{module.__name__}.{name}"] = vars(module)[name]
-            if isinstance(value, types.ModuleType) and value not in modules:
-                modules.append(value)
+                used.append(importlib.import_module(name))
     return used
 
 

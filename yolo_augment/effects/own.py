@@ -1,13 +1,14 @@
 """A user's own effect: any callable in a settings file, wrapped so that it can travel and its errors can be placed."""
 
 import functools
+import inspect
 import io
 import marshal
 import pickle
 import sys
 import sysconfig
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import cloudpickle
@@ -39,9 +40,21 @@ class OwnEffect:
         except MemoryError:
             raise
         except (Exception, SystemExit) as error:
-            place = locate(error, is_users_file)
+            place = locate(error, is_users_file) or self._definition()
             cause = f"the effect {self.name} failed: {describe(error)}"
             raise Fatal(f"{place}: {cause}" if place else cause) from None
+
+    def takes(self, values: Mapping[str, Any]) -> bool:
+        """Return whether it can be called as an effect with these values."""
+        try:
+            inspect.signature(self.function).bind("plan", "rng", **values)
+        except (TypeError, ValueError):
+            return False
+        return True
+
+    def _definition(self) -> str:
+        code = getattr(self.function, "__code__", None)
+        return f"{code.co_filename}, line {code.co_firstlineno}" if code else ""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpack, (self._packed,)

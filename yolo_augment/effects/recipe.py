@@ -1,6 +1,8 @@
 """Turn the RECIPE setting into checked steps."""
 
 import contextlib
+import inspect
+import math
 import random
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -49,8 +51,13 @@ class Step(NamedTuple):
 Recipe = tuple[Step, ...]
 
 
-def read_recipe(recipe: Any, defaults: Mapping[str, Any], find_own: FindOwnEffect, where: str = "RECIPE") -> Recipe:
-    """Return every step named, also those with p = 0. Values that a line leaves out come from `defaults`."""
+def read_recipe(
+    recipe: Any, defaults: Mapping[str, Any], find_own: FindOwnEffect, where: str = "RECIPE", weighted: bool = False
+) -> Recipe:
+    """Return every step named, also those with p = 0. Values that a line leaves out come from `defaults`.
+
+    In a `weighted` recipe, p is a weight, and is 1 unless it is given.
+    """
     lines = list(recipe.items()) if isinstance(recipe, dict) else recipe
     if not isinstance(lines, list | tuple) or not all(map(_is_line, lines)):
         raise CannotRun(f'{where} must look like {{"fog": {{"p": 0.2}}, ...}} or [("fog", {{"p": 0.2}}), ...]')
@@ -58,22 +65,34 @@ def read_recipe(recipe: Any, defaults: Mapping[str, Any], find_own: FindOwnEffec
     for name, line in lines:
         values, line_where = {**defaults.get(name, {}), **line}, f"{where}[{name!r}]"
         p = values.pop("p", None)
-        own = find_own(name)
+        own = _own_effect(name, values, find_own)
         if not own and name not in (*EFFECTS, ONE_OF):
             known = ", ".join([*EFFECTS, ONE_OF])
-            raise CannotRun(f"{line_where} is no known effect; choose from {known}, or define a function so named")
-        if not is_number(p, 0, 1):
-            raise CannotRun(f"{line_where}['p'] must be a probability from 0 to 1, not {p!r}")
+            raise CannotRun(f"{line_where} is not an effect; choose from {known}, or define a function of that name")
+        if weighted:
+            p = line.get("p", 1)
+        if not is_number(p, 0, math.inf if weighted else 1):
+            what = "a weight of 0 or more" if weighted else "a probability from 0 to 1"
+            raise CannotRun(f"{line_where}['p'] must be {what}, not {p!r}")
         if own:
             steps.append(_own_step(own, float(p), values))
         elif name == ONE_OF:
-            choices = read_recipe(values.pop("effects", None), defaults, find_own, f"{line_where}['effects']")
+            effects = values.pop("effects", None)
+            choices = read_recipe(effects, defaults, find_own, f"{line_where}['effects']", weighted=True)
             if values or not any(choice.p for choice in choices):
                 raise CannotRun(f"{line_where} takes only p and effects, and one of those effects needs a p above 0")
             steps.append(Step(name, float(p), None, {}, choices))
         else:
             steps.append(_built_in_step(name, float(p), values, line_where))
     return tuple(steps)
+
+
+def _own_effect(name: str, values: Mapping[str, Any], find_own: FindOwnEffect) -> OwnEffect | None:
+    """A helper such as `noise = rng.normal` has a built-in effect's name by chance, and does not replace it."""
+    own = find_own(name)
+    if own and name in EFFECTS and not (inspect.isfunction(own.function) or own.takes(values)):
+        return None
+    return own
 
 
 def _is_line(line: Any) -> bool:

@@ -50,12 +50,12 @@ def _doubt(rows: list[Row], row_count: int, rules: LabelRules) -> str | None:
     if columns == OBB_COLUMNS:
         return (
             "9 columns can be a four-point polygon or an oriented box; "
-            "settle it with --label-kind polygon or --label-kind obb (LABEL_KIND), or with KPT_SHAPE for keypoints"
+            "give --label-kind polygon or --label-kind obb (LABEL_KIND), or KPT_SHAPE for keypoints"
         )
     if columns == 7:
         return (
             "7 columns can be a triangle, a box with one keypoint, or a box with a score and a track id; "
-            "settle it with --label-kind polygon or --kpt-shape 1 2, or remove the last two columns"
+            "give --label-kind polygon or --kpt-shape 1 2, or remove the last two columns"
         )
     depths = keypoint_depths(np.array([row for row in rows if len(row) == columns]))
     if columns == rules.keypoint_columns:
@@ -65,7 +65,7 @@ def _doubt(rows: list[Row], row_count: int, rules: LabelRules) -> str | None:
     flags = [f"--kpt-shape {(columns - BOX_COLUMNS) // depth} {depth}" for depth in depths]
     if columns % 2 == 1:
         flags.append("--label-kind polygon")
-    advice = f"settle it with {' or '.join(flags)} (or kpt_shape in data.yaml)"
+    advice = f"give {' or '.join(flags)} (or kpt_shape in data.yaml)"
     return f"{columns} columns look like a box with keypoints; {advice}"
 
 

@@ -8,7 +8,7 @@ from yolo_augment import copies
 from yolo_augment.copies import CopyOptions
 from yolo_augment.datasets.source import ReadLimits
 from yolo_augment.effects import recipe
-from yolo_augment.effects.draw import mirror_rate
+from yolo_augment.effects.draw import check_variety, mirror_rate
 from yolo_augment.labels.model import LabelRules
 from yolo_augment.settings.model import Change, Settings
 from yolo_augment.workers.task import Context
@@ -17,6 +17,8 @@ from yolo_augment.workers.task import Context
 def make_context(settings: Settings, rules: LabelRules) -> tuple[Context, list[str]]:
     """Return what the workers need for this dataset, and notes for the user."""
     copying, notes = copies.for_dataset(settings.options(CopyOptions), rules)
+    if not rules.may_mirror:
+        check_variety(copying.recipe, copying.seed, copying.max_size, settings.num_augmentations, may_mirror=False)
     return Context(settings.options(ReadLimits), rules, copying, settings.jpeg_quality), notes
 
 

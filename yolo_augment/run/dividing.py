@@ -131,16 +131,8 @@ class Divider:
 
     def _follow_anchors(self, fixed: Anchors, near: Anchors) -> dict[int, Split]:
         """Spread the anchors' splits over their units, and then over their groups."""
-        splits = dict(fixed)
-        for sets, anchors in ((self._units, fixed), (self._units, near), (self._groups, splits)):
-            roots = sets.all()
-            of_root: dict[int, Split] = {}
-            for number, split in sorted(anchors.items(), key=lambda item: _PRECEDENCE.index(item[1])):
-                of_root.setdefault(roots[number], split)
-            for number, root in enumerate(roots):
-                if root in of_root:
-                    splits.setdefault(number, of_root[root])
-        return splits
+        splits = _spread(near, self._units) | _spread(fixed, self._units) | fixed
+        return _spread(splits, self._groups) | splits
 
     def _deal_the_rest(self, splits: dict[int, Split], counts: Counter[Split], seed: int) -> None:
         """Add the groups that have no anchor to `splits`. The largest are cut while some split is starved."""
@@ -198,6 +190,15 @@ class Divider:
             first = self._new[group[0]].name
             what = f"{count(len(group), 'photo')} from {first} on are near copies"
             self._notes.report(f"{what}, too many for one split, so they were cut into runs of consecutive names.")
+
+
+def _spread(anchors: Anchors, sets: Groups) -> dict[int, Split]:
+    """Give every member of a set the split of the set's anchors."""
+    roots = sets.all()
+    of_root: dict[int, Split] = {}
+    for split in reversed(_PRECEDENCE):
+        of_root |= {roots[number]: split for number in anchors if anchors[number] is split}
+    return {number: of_root[root] for number, root in enumerate(roots) if root in of_root}
 
 
 def _natural_order(name: str) -> list[tuple[str, int]]:

@@ -85,15 +85,7 @@ class Pass:
         with stage("tidy"):
             self._list_rejected()
             session.cancel.check()
-            listing = self._dataset.listing
-            seen = (
-                self._absence.names,
-                len(listing.sources),
-                self._dataset.unlabelled,
-                self._dataset.classes,
-                listing.complete,
-                listing.empty_folders,
-            )
+            seen = self._what_tidying_depends_on()
             if tasks or inspected or keeper.has_removed or seen != session.last_seen:
                 self._tidy()
             else:
@@ -124,7 +116,7 @@ class Pass:
         return tasks
 
     def _due(self, ready: list[Source], waiting: Collection[str]) -> tuple[list[Source], set[str]]:
-        """Return the sources to work on, and the names of those that are left out as twins."""
+        """Return the sources to work on, and the names of the twins to leave out, whose outputs are removed here."""
         records, is_settled = self._journal.records, self._scheduler.is_settled
         due = {source.name: source for source in ready if not is_settled(source, records.get(source.name))}
         format_1_compared_none = self._journal.recall("from format 1")
@@ -210,6 +202,18 @@ class Pass:
         top_files.write_rejected(self._keeper, errors)
         if errors:
             self._notes.state([f"{count(len(errors), 'rejected source')}: see {self._journal.output}/{REJECTED_FILE}"])
+
+    def _what_tidying_depends_on(self) -> dict[str, object]:
+        """An idle poll skips the tidying while none of this changes."""
+        dataset, listing = self._dataset, self._dataset.listing
+        return {
+            "absent": self._absence.names,
+            "sources": len(listing.sources),
+            "unlabelled": dataset.unlabelled,
+            "classes": dataset.classes,
+            "complete": listing.complete,
+            "empty folders": listing.empty_folders,
+        }
 
     def _tidy(self) -> None:
         dataset = self._dataset

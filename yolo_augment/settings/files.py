@@ -35,6 +35,9 @@ class Namespace:
         self.values["NUM_AUGMENTATIONS"] = num_augmentations
         self.default_recipe: dict[str, Any] = {}
         for file in files:
+            folder = str(Path(file.path).resolve().parent)
+            if file is not files[0] and folder not in sys.path:  # as for a script, so that it can import its helpers
+                sys.path.append(folder)
             _run(file, module)
             if file is files[0] and isinstance(recipe := self.values.get("RECIPE"), dict):
                 self.default_recipe = {name: copy.copy(line) for name, line in recipe.items()}
@@ -61,7 +64,7 @@ def refuse_mistyped_names(files: Sequence[SettingsFile], settings: Collection[st
         names = [node for node in ast.walk(ast.parse(file.text)) if isinstance(node, ast.Name)]
         used.update(node.id for node in names if isinstance(node.ctx, ast.Load))
         for symbol in symtable.symtable(file.text, file.path, "exec").get_symbols():
-            if symbol.is_assigned() and not symbol.is_namespace():
+            if symbol.is_assigned() and not (symbol.is_namespace() or symbol.is_imported()):
                 assigned.append(symbol.get_name())
     for name in assigned:
         if name.isupper() and not name.startswith("_") and name not in settings:

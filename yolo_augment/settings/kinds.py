@@ -34,7 +34,7 @@ def whole_number(low: float = -math.inf, high: float = math.inf) -> Kind:
     return Kind(what, lambda value: type(value) is int and low <= value <= high, {"type": int})
 
 
-def one_of(*choices: str) -> Kind:
+def choice(*choices: str) -> Kind:
     names = [str(choice) for choice in choices]
     return Kind("one of " + ", ".join(map(repr, names)), lambda value: value in names, {"choices": names})
 

@@ -6,14 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from yolo_augment.common.errors import CannotRun, Rejected
-from yolo_augment.effects.draw import draw_plans
+from yolo_augment.common.errors import CannotRun
+from yolo_augment.effects.draw import check_variety
 from yolo_augment.effects.recipe import read_recipe
 from yolo_augment.settings.files import Namespace, read_file, refuse_mistyped_names
 from yolo_augment.settings.model import DEFINITIONS, Settings
 from yolo_augment.workers.options import Encoder
-
-TRIAL_SIZE = (100_000, 100_000)  # so large that any geometric effect counts as a difference
 
 
 def load_settings(config_paths: Sequence[Path], num_augmentations: int, flags: Mapping[str, Any]) -> Settings:
@@ -46,10 +44,7 @@ def _check_together(settings: Settings) -> None:
         raise CannotRun("IMAGES and LABELS (--images, --labels) go together")
     if settings.device == ("cpu",) and settings.encoder == Encoder.GPU:
         raise CannotRun("ENCODER 'gpu' needs the DALI graph, which DEVICE 'cpu' does not use")
-    try:
-        draw_plans(settings.recipe, settings.seed, "", TRIAL_SIZE, settings.max_size, settings.num_augmentations)
-    except Rejected as error:
-        raise CannotRun(str(error)) from None
+    check_variety(settings.recipe, settings.seed, settings.max_size, settings.num_augmentations, may_mirror=True)
 
 
 def usable_cores() -> int:

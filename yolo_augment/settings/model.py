@@ -13,7 +13,7 @@ from yolo_augment.effects.recipe import Recipe
 from yolo_augment.labels.model import LabelKind
 from yolo_augment.output.files import MAX_COPIES
 from yolo_augment.settings import kinds
-from yolo_augment.settings.kinds import Kind, number, one_of, optional, whole_number
+from yolo_augment.settings.kinds import Kind, choice, number, optional, whole_number
 from yolo_augment.workers.options import Encoder
 
 Options = TypeVar("Options")
@@ -59,7 +59,10 @@ class Settings:
         kinds.PATH, "a dataset's folder, its yaml, or Darknet's obj.data", "--source PATH", Scope.CHECK
     )
     images: str | None = _setting(
-        optional(kinds.PATH), "with LABELS: any other pair of folders", "--images DIR", Scope.CHECK
+        optional(kinds.PATH),
+        "a folder of images to read in place of SOURCE; it needs LABELS",
+        "--images DIR",
+        Scope.CHECK,
     )
     labels: str | None = _setting(
         optional(kinds.PATH), "the label folder that goes with IMAGES", "--labels DIR", Scope.CHECK
@@ -71,12 +74,14 @@ class Settings:
     seed: int = _setting(
         whole_number(), "the same seed gives the same copies", "--seed S", Scope.PREVIEW, Change.REMAKES
     )
-    jpeg_quality: int = _setting(whole_number(1, 100), "of the copies, which are 4:2:0", change=Change.REMAKES)
+    jpeg_quality: int = _setting(
+        whole_number(1, 100), "the copies' JPEG quality; their chroma is 4:2:0", change=Change.REMAKES
+    )
     max_size: int | None = _setting(
         optional(whole_number(16)), "shrink copies to this long side", "--max-size PX", Scope.PREVIEW, Change.REMAKES
     )
 
-    box_outline: str = _setting(one_of(*OUTLINES), "the shape that a box is rotated as", change=Change.REMAKES)
+    box_outline: str = _setting(choice(*OUTLINES), "the shape that a box is rotated as", change=Change.REMAKES)
     min_visible: float = _setting(
         number(0, 1), "drop a label when less than this fraction of it stays in the frame", change=Change.REMAKES
     )
@@ -84,11 +89,11 @@ class Settings:
         number(0), "drop a label left narrower or lower than this, in source pixels", change=Change.REMAKES
     )
     unlabelled: str = _setting(
-        one_of(*Unlabelled), "what to do with an image that has no label file", "--unlabelled", Scope.CHECK
+        choice(*Unlabelled), "what to do with an image that has no label file", "--unlabelled", Scope.CHECK
     )
     label_kind: str = _setting(
-        one_of("auto", *LabelKind),
-        "needed only where the rows are ambiguous",
+        choice("auto", *LabelKind),
+        "what the label rows are, where their columns leave it open",
         "--label-kind",
         Scope.CHECK,
         Change.REMAKES,
@@ -113,8 +118,10 @@ class Settings:
     balance: bool = _setting(kinds.SWITCH, "make more copies of photos with rare classes", "--balance")
     balance_cap: float = _setting(number(1, 100), "the largest repeat factor for BALANCE")
 
-    device: tuple[str, ...] = _setting(kinds.DEVICES, "what renders; auto is every GPU and every core", "--device LIST")
-    encoder: str = _setting(one_of(*Encoder), "where the DALI graph's copies become JPEGs", "--encoder")
+    device: tuple[str, ...] = _setting(
+        kinds.DEVICES, "render on these, such as cpu or gpu:0,gpu:1,cpu; auto is every GPU and core", "--device LIST"
+    )
+    encoder: str = _setting(choice(*Encoder), "where the DALI graph's copies become JPEGs", "--encoder")
     workers: int = _setting(optional(whole_number(1, 1024)), "cores to use; by default all", "--workers N")
     gpu_memory_gb: float | None = _setting(
         optional(number(1)), "each card's memory budget; by default a third of what is free, at most 8"

@@ -25,7 +25,7 @@ from yolo_augment.render.dali.selfcheck import Verdict, check_device
 from yolo_augment.workers.base import BatchResult
 from yolo_augment.workers.execute import execute
 from yolo_augment.workers.pool import without_cuda
-from yolo_augment.workers.prepare import Prepared, prepare
+from yolo_augment.workers.prepare import PreparedGroup, prepare
 from yolo_augment.workers.processes import WorkerProcess
 from yolo_augment.workers.task import Context, Task
 
@@ -83,7 +83,7 @@ class DaliProcess:
         batch = execute(self._read(tasks, context), self._renderer, write_all, self._cancel)
         # The CPU gets a try at whatever failed for a reason outside its files.
         for result in batch.results:
-            if result.retry and result.written:  # it had been prepared, so the fault arose here
+            if result.retry and result.written:  # it had been group, so the fault arose here
                 batch.device_error = batch.device_error or result.error
         batch.results = [result for result in batch.results if not result.retry]
         if self._setup.options.nv_encoder:
@@ -95,7 +95,7 @@ class DaliProcess:
     def release(self) -> None:
         self._renderer.release()
 
-    def _read(self, tasks: list[Task], context: Context) -> Iterator[Prepared]:
+    def _read(self, tasks: list[Task], context: Context) -> Iterator[PreparedGroup]:
         while tasks:
             reader = self._readers.get()
             try:
@@ -104,19 +104,21 @@ class DaliProcess:
                 self._readers.put(reader)
             timing.add(reply.seconds)
             self._progress.value += 1
-            prepared: Prepared = reply.value
-            names = {job.task.source.name for job in prepared.jobs} | {result.name for result in prepared.failures}
+            group: PreparedGroup = reply.value
+            names = {prepared.task.source.name for prepared in group.prepared_tasks} | {
+                result.name for result in group.failures
+            }
             tasks = [task for task in tasks if task.source.name not in names]
-            yield prepared
+            yield group
 
 
-def read_for_dali(cancel: CancelToken, tasks: list[Task], context: Context) -> Prepared:
+def read_for_dali(cancel: CancelToken, tasks: list[Task], context: Context) -> PreparedGroup:
     """In a reader: prepare as many of the tasks as can be handed over at once."""
-    handover, held = Prepared([], []), 0
-    for jobs, failures in prepare(tasks, context, for_dali, cancel):
-        handover.jobs.extend(jobs)
+    handover, held = PreparedGroup([], []), 0
+    for prepared_tasks, failures in prepare(tasks, context, for_dali, cancel):
+        handover.prepared_tasks.extend(prepared_tasks)
         handover.failures.extend(failures)
-        held += sum(job.memory for job in jobs)
+        held += sum(prepared.memory for prepared in prepared_tasks)
         if held > HANDOVER_BYTES:
             break
     return handover

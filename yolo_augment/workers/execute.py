@@ -1,4 +1,4 @@
-"""The batch loop of every worker: render prepared jobs, encode the copies, and write the files."""
+"""The batch loop of every worker: render prepared tasks, encode the copies, and write the files."""
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,7 +8,7 @@ from yolo_augment.common.errors import CannotRun, DeviceError
 from yolo_augment.common.timing import stage
 from yolo_augment.render.base import Rendered, Renderer
 from yolo_augment.workers.base import BatchResult
-from yolo_augment.workers.prepare import Job, Prepared
+from yolo_augment.workers.prepare import PreparedGroup, PreparedTask
 from yolo_augment.workers.task import failure
 
 # Calls the function on each copy, and returns when all are done.
@@ -20,16 +20,18 @@ def write_in_turn(write: Callable[[Rendered], None], copies: Sequence[Rendered])
         write(copy)
 
 
-def execute(groups: Iterable[Prepared], renderer: Renderer, write_all: WriteAll, cancel: CancelToken) -> BatchResult:
-    """Finish each group of jobs together. A cancelled run or a failing device ends this early, with what is done."""
+def execute(
+    groups: Iterable[PreparedGroup], renderer: Renderer, write_all: WriteAll, cancel: CancelToken
+) -> BatchResult:
+    """Finish each group's tasks together. A cancelled run or a failing device ends this early, with what is done."""
     batch = BatchResult()
     try:
-        for jobs, failures in groups:
+        for prepared_tasks, failures in groups:
             batch.results += failures
             try:
-                _finish(jobs, renderer, write_all, cancel)
+                _finish(prepared_tasks, renderer, write_all, cancel)
             finally:
-                batch.results += [job.result for job in jobs if job.has_ended]
+                batch.results += [prepared.result for prepared in prepared_tasks if prepared.has_ended]
     except Cancelled:
         pass
     except DeviceError as error:
@@ -37,43 +39,43 @@ def execute(groups: Iterable[Prepared], renderer: Renderer, write_all: WriteAll,
     return batch
 
 
-def _finish(jobs: list[Job], renderer: Renderer, write_all: WriteAll, cancel: CancelToken) -> None:
-    by_name = {job.task.source.name: job for job in jobs}
+def _finish(prepared_tasks: list[PreparedTask], renderer: Renderer, write_all: WriteAll, cancel: CancelToken) -> None:
+    by_name = {prepared.task.source.name: prepared for prepared in prepared_tasks}
 
     def write_copy(copy: Rendered) -> None:
         cancel.check()
-        job = by_name[copy.name]
-        with _failing_only(job):
-            _write(job, copy.number, copy.pixels.to_jpeg())
+        prepared = by_name[copy.name]
+        with _failing_only(prepared):
+            _write(prepared, copy.number, copy.pixels.to_jpeg())
 
-    for job in jobs:
+    for prepared in prepared_tasks:
         cancel.check()
-        with _failing_only(job):
+        with _failing_only(prepared):
             with stage("write"):
-                job.writer.start(adopting=job.task.adopt and bool(job.unwritten))
-            if 0 in job.unwritten:
-                _write(job, 0, job.original)
-    requests = [job.request for job in jobs if not job.has_ended]
-    with _failing_only(*jobs), contextlib.closing(renderer.render(requests)) as rendered:
+                prepared.writer.start(adopting=prepared.task.adopt and bool(prepared.unwritten))
+            if 0 in prepared.unwritten:
+                _write(prepared, 0, prepared.original)
+    requests = [prepared.request for prepared in prepared_tasks if not prepared.has_ended]
+    with _failing_only(*prepared_tasks), contextlib.closing(renderer.render(requests)) as rendered:
         for copies in rendered:
             write_all(write_copy, copies)
 
 
-def _write(job: Job, number: int, image: bytes) -> None:
+def _write(prepared: PreparedTask, number: int, image: bytes) -> None:
     with stage("write"):
-        job.writer.write(number, image, job.labels[number])
-    job.unwritten.remove(number)
+        prepared.writer.write(number, image, prepared.labels[number])
+    prepared.unwritten.remove(number)
 
 
 @contextlib.contextmanager
-def _failing_only(*jobs: Job) -> Iterator[None]:
-    """An error fails those of these jobs that have not ended, unless it concerns the device or the whole run."""
+def _failing_only(*prepared_tasks: PreparedTask) -> Iterator[None]:
+    """An error fails those of these tasks that have not ended, unless it concerns the device or the whole run."""
     try:
         yield
     except (CannotRun, DeviceError):
         raise
     except Exception as error:
-        for job in jobs:
-            if not job.has_ended:
-                failed = failure(job.task.source, error)
-                job.result.error, job.result.retry = failed.error, failed.retry
+        for prepared in prepared_tasks:
+            if not prepared.has_ended:
+                failed = failure(prepared.task.source, error)
+                prepared.result.error, prepared.result.retry = failed.error, failed.retry

@@ -1,4 +1,4 @@
-"""Turn tasks into jobs: read and check each source, draw its plans, and move its labels."""
+"""Prepare tasks: read and check each source, draw its plans, and move its labels."""
 
 import itertools
 import math
@@ -25,10 +25,11 @@ from yolo_augment.render.base import RenderRequest
 from yolo_augment.workers.task import Context, Result, Task, task_failure
 
 GROUP_BYTES = 6_000_000  # labels are moved for as many sources at once as hold this much in memory
+MEMORY_A_LABEL_BYTE = 30  # what a byte of a label file becomes in arrays, for each copy
 
 
 @dataclass
-class Job:
+class PreparedTask:
     """All that is needed to finish one task. Only the pixels and the writing are left to do."""
 
     task: Task
@@ -49,27 +50,27 @@ class Job:
         return self.request.image.memory + fields
 
 
-class Prepared(NamedTuple):
-    jobs: list[Job]
+class PreparedGroup(NamedTuple):
+    prepared_tasks: list[PreparedTask]
     failures: list[Result]
 
 
 def prepare(
     tasks: Iterable[Task], context: Context, for_renderer: Callable[[SourceImage], SourceImage], cancel: CancelToken
-) -> Iterator[Prepared]:
-    """Yield each task's job or failure. `for_renderer` checks an image to its end, and gives the renderer's form."""
-    for job in _plan_all(tasks, context, cancel):
-        if isinstance(job, Result):
-            yield Prepared([], [job])
+) -> Iterator[PreparedGroup]:
+    """Yield each task, prepared or failed. `for_renderer` checks an image to its end, and gives the renderer's form."""
+    for prepared in _plan_all(tasks, context, cancel):
+        if isinstance(prepared, Result):
+            yield PreparedGroup([], [prepared])
             continue
         try:
             with stage("read"):
-                image = job.request.image
-                image = for_renderer(image) if job.request.plans else image.checked()
+                image = prepared.request.image
+                image = for_renderer(image) if prepared.request.plans else image.checked()
         except Exception as error:
-            yield Prepared([], [task_failure(job.task, error)])
+            yield PreparedGroup([], [task_failure(prepared.task, error)])
         else:
-            yield Prepared([replace(job, request=job.request._replace(image=image))], [])
+            yield PreparedGroup([replace(prepared, request=prepared.request._replace(image=image))], [])
 
 
 class _Planned(NamedTuple):
@@ -78,8 +79,8 @@ class _Planned(NamedTuple):
     plans: list[Plan]
 
 
-def _plan_all(tasks: Iterable[Task], context: Context, cancel: CancelToken) -> Iterator[Job | Result]:
-    """Yield a job for each task, or the result of one that fails. Few images are in memory at a time."""
+def _plan_all(tasks: Iterable[Task], context: Context, cancel: CancelToken) -> Iterator[PreparedTask | Result]:
+    """Yield each task prepared, or the result of one that fails. Few images are in memory at a time."""
     group: list[_Planned] = []
     held = 0
     for task in tasks:
@@ -98,14 +99,14 @@ def _plan_all(tasks: Iterable[Task], context: Context, cancel: CancelToken) -> I
             yield task_failure(task, error)
             continue
         group.append(_Planned(task, sample, plans))
-        held += sample.image.memory + 30 * len(sample.label_data) * task.copies
+        held += sample.image.memory + MEMORY_A_LABEL_BYTE * len(sample.label_data) * task.copies
         if held >= GROUP_BYTES:
             yield from _label_all(group, context)
             group, held = [], 0
     yield from _label_all(group, context)
 
 
-def _label_all(group: list[_Planned], context: Context) -> list[Job | Result]:
+def _label_all(group: list[_Planned], context: Context) -> list[PreparedTask | Result]:
     """If the group fails, its sources are tried singly, so that only the one at fault is rejected."""
     try:
         with stage("labels"):
@@ -115,7 +116,7 @@ def _label_all(group: list[_Planned], context: Context) -> list[Job | Result]:
             outputs = [[original, *moved] for original, moved in zip(originals, copies)]
             texts = iter(to_texts([output.labels for output in itertools.chain(*outputs)], context.rules))
             return [
-                _job(member, labels, list(itertools.islice(texts, len(labels))), context)
+                _prepared_task(member, labels, list(itertools.islice(texts, len(labels))), context)
                 for member, labels in zip(group, outputs)
             ]
     except Exception as error:
@@ -124,7 +125,7 @@ def _label_all(group: list[_Planned], context: Context) -> list[Job | Result]:
         return [_label_all([member], context)[0] for member in group]
 
 
-def _job(planned: _Planned, labels: list[Fitted], texts: list[bytes], context: Context) -> Job:
+def _prepared_task(planned: _Planned, labels: list[Fitted], texts: list[bytes], context: Context) -> PreparedTask:
     """`labels` and `texts` are by copy number."""
     task, sample, plans = planned
     parsed = sample.parsed
@@ -151,7 +152,9 @@ def _job(planned: _Planned, labels: list[Fitted], texts: list[bytes], context: C
         dropped=sum(labels[number].dropped for number in due),
     )
     original = sample.image_data if 0 in due else b""
-    return Job(task, RenderRequest(sample.name, sample.image, due_plans), files, original, texts, set(due), result)
+    return PreparedTask(
+        task, RenderRequest(sample.name, sample.image, due_plans), files, original, texts, set(due), result
+    )
 
 
 def _writer(task: Task, sample: Sample, texts: list[bytes], context: Context) -> SourceWriter:
