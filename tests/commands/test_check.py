@@ -28,7 +28,10 @@ def test_check_finds_the_faults_changes_nothing_and_keeps_names_as_text(project)
     project.put("classes.txt", "<blink>$x_{$")
     before = project.files(project.folder)
     text = project.command("check", "--out", "page.html", code=1)
-    assert "1 rejected, 1 unlabelled, 1 orphan label" in text and "Across splits: 1 twin (the same picture), 0 near copies" in text
+    assert (
+        "1 rejected, 1 unlabelled, 1 orphan label" in text
+        and "Across splits: 1 twin (the same picture), 0 near copies" in text
+    )
     assert project.files(project.folder).keys() - before.keys() == {"page.html"}
     assert before.items() < project.files(project.folder).items()
     page = Page(project.folder / "page.html")

@@ -196,6 +196,8 @@ def test_a_split_with_no_labels_beside_labels_that_match_nothing_is_an_error(pro
     add_splits(project)
     (project.source / "labels/val").rename(project.source / "labels/other")
     project.put("data.yaml", "train: images/train\nval: images/val\n" + NAMES)
+    assert "labels/other has files with their names" in project.run(code=2)
+    (project.source / "labels/other/va.txt").rename(project.source / "labels/other/1.txt")
     assert "labels/other match no image" in project.run(code=2) and not project.images()
 
 

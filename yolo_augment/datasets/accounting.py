@@ -1,5 +1,6 @@
 """Account for every image and label file of a source that a run does not use, with the way to include it."""
 
+import functools
 import os
 from dataclasses import dataclass, field
 
@@ -8,8 +9,9 @@ from yolo_augment.common.text import count, some
 from yolo_augment.datasets.layout import Layout
 from yolo_augment.datasets.scan import Listing
 from yolo_augment.datasets.tree import Folder, Place, is_foreign, stem_of
-from yolo_augment.datasets.words import says_labels, split_named
+from yolo_augment.datasets.words import parts_below, says_labels, split_named
 from yolo_augment.formats.splits import Split
+from yolo_augment.formats.yolo_text import starts_like_labels
 
 NOT_LABELS = frozenset(
     "classes labels _classes predefined_classes label_list readme license source requirements".split()
@@ -23,16 +25,16 @@ class Unused:
     notes: list[str] = field(default_factory=list)
 
 
-def account(layout: Layout, listing: Listing) -> Unused:
-    """Raises CannotRun where a split seems to have lost its labels."""
+def account(layout: Layout, listing: Listing, has_backgrounds: bool) -> Unused:
+    """Raises CannotRun where a split, or a folder that would become backgrounds, seems to have lost its labels."""
     places = {place.folder: place for place in reversed(layout.places)}
     for entry in layout.entries:  # these may lie outside the source's own folder
         for path in (entry.folder, *layout.pairer.pairing(entry.folder).label_folders):
             places.setdefault(layout.tree.folder(path), Place(path, layout.tree.folder(path)))
     in_order = sorted(places.values(), key=lambda place: place.path)
     unused = Unused(notes=_unused_images(layout, listing, in_order))
-    unmatched = _orphans(layout, in_order, unused.orphans)
-    _refuse_unlabelled_splits(listing, unmatched)
+    unmatched = _unused_labels(layout, listing, in_order, unused)
+    _refuse_lost_labels(listing, unmatched, has_backgrounds)
     unsupported, loops = [], []
     for place in in_order:
         unsupported += [os.path.relpath(f"{place.path}/{name}", layout.root) for name in place.folder.unsupported]
@@ -72,38 +74,57 @@ def _why_unused(layout: Layout) -> str:
     return "as they lie outside images/. To use them, move them there, or name them in a dataset yaml."
 
 
-def _orphans(layout: Layout, places: list[Place], orphans: list[str]) -> list[str]:
-    """Collect the label files that belong to no image, and return the folders in which none does."""
+def _unused_labels(layout: Layout, listing: Listing, places: list[Place], unused: Unused) -> list[Place]:
+    """Record the label files that no image uses, and return the folders in which none is used and none is a spare."""
     image_folders: dict[Folder, list[Folder]] = {}
     for place in places:
         if place.folder.images:
             for path in layout.pairer.pairing(place.path).label_folders:
                 image_folders.setdefault(layout.tree.folder(path), []).append(place.folder)
-    unmatched = []
+    labelled = functools.cache(lambda: {stem_of(s.file) for s in listing.sources.values() if s.label_folder})
+    unmatched, spare = [], []
     for place in places:
         texts, partners = place.folder.texts, image_folders.get(place.folder, [])
-        if not texts or not (partners or any(map(says_labels, os.path.relpath(place.path, layout.root).split("/")))):
-            continue
-        stems = texts.keys() - (stem_of(file) for partner in partners for file in partner.images)
-        stems -= set(map(stem_of, place.folder.loops))
+        stems = texts.keys() - map(stem_of, place.folder.loops)
+        for partner in partners:
+            stems.difference_update(map(stem_of, partner.images))
         is_among_others = place.path == layout.root or bool(place.folder.images)
         labels = [stem for stem in sorted(stems) if _is_label_name(stem, is_among_others)]
-        orphans += [f"{place.path}/{stem}{texts[stem]}" for stem in labels]
-        if labels and len(stems) == len(texts):
-            unmatched.append(place.path)
+        paths = [f"{place.path}/{stem}{texts[stem]}" for stem in labels]
+        names = parts_below(place.path, layout.root)
+        if not paths or not (partners or any(map(says_labels, names)) or any(map(starts_like_labels, paths[:5]))):
+            continue
+        if not partners and labelled().issuperset(labels):
+            spare.append("/".join(names) + "/")
+            continue
+        unused.orphans += paths
+        if len(stems) == len(texts):
+            unmatched.append(place)
+    if spare:
+        unused.notes.append(f"Not used, as their images have other label files: the labels in {some(spare)}")
     return unmatched
 
 
-def _refuse_unlabelled_splits(listing: Listing, unmatched: list[str]) -> None:
+def _refuse_lost_labels(listing: Listing, unmatched: list[Place], has_backgrounds: bool) -> None:
     if not unmatched:
         return
-    labelled = {source.split for source in listing.sources.values() if source.label_folder}
+    labelled = [source for source in listing.sources.values() if source.label_folder]
+    labelled_splits = {source.split for source in labelled}
+    labelled_folders = {source.image_folder for source in labelled}
+    holders = {stem: place.path for place in unmatched for stem in place.folder.texts}
     for source in listing.sources.values():
-        if source.split not in labelled:
+        holder = holders.get(stem_of(source.file))
+        is_split_unlabelled = source.split not in labelled_splits
+        if holder and source.image_folder not in labelled_folders and (has_backgrounds or is_split_unlabelled):
+            raise CannotRun(
+                f"no image in {source.image_folder} has a label, while {holder} has files with their names. "
+                "If those are their labels, mirror the images' folder, or use --images and --labels"
+            )
+        if is_split_unlabelled:
             what = f"the {source.split} split" if source.split else "the dataset"
             raise CannotRun(
-                f"no image of {what} has a label, such as {source.image}, while the labels in {unmatched[0]} match "
-                "no image. Give each label its image's name, in a folder that mirrors the image's, "
+                f"no image of {what} has a label, such as {source.image}, while the labels in {unmatched[0].path} "
+                "match no image. Give each label its image's name, in a folder that mirrors the image's, "
                 "or use --images and --labels"
             )
 

@@ -6,28 +6,49 @@ from pathlib import Path
 
 from yolo_augment.common.errors import CannotRun
 from yolo_augment.datasets.layout import Layout
+from yolo_augment.datasets.statements import Statement
 from yolo_augment.datasets.tree import Tree, stem_of
 from yolo_augment.datasets.words import says_only_images
 from yolo_augment.formats import darknet
 from yolo_augment.formats.description import Classes
 
 NAME_LISTS = ("classes.txt", "obj.names", "_classes.txt", "labels.txt", "label_list.txt", "predefined_classes.txt")
+STOCK_LISTS = ("predefined_classes.txt", "coco.names", "voc.names")  # these come with LabelImg and Darknet
 NAME_SUFFIXES = (".names", ".labels")
 
 
 def find_classes(layout: Layout, label_folder: str | None) -> tuple[Classes, str]:
     """Return the classes, and the file that they come from. A yaml wins, and then the topmost list of names."""
-    described = [(statement.classes, statement.title) for statement in layout.described_by]
-    if named := [(classes, file) for classes, file in described if classes.names and not classes.is_unnamed]:
-        return _agreed(named)
+    named = [each for each in layout.described_by if each.classes.names and not each.classes.is_unnamed]
+    if own := [(statement.classes, statement.title) for statement in named if not _may_be_stock(statement)]:
+        return _agreed(own)
+    described = [(statement.classes, statement.title) for statement in named or layout.described_by]
     classes, origin = described[0] if described else (Classes(), "")
+    if found := _topmost_lists(layout, label_folder, stock=False) or (
+        not named and _topmost_lists(layout, label_folder)
+    ):
+        listed, origin = _agreed(found)
+        unlisted = [] if named else classes.names[len(listed.names) :]
+        return classes._replace(names=[*listed.names, *unlisted]), origin
+    return _agreed(described) if named else (classes, origin)
+
+
+def _may_be_stock(statement: Statement) -> bool:
+    """Return whether a yaml is for another machine and lies apart from the images, as a trainer's own do."""
+    here = os.path.dirname(statement.title)
+    is_apart = not any(Path(entry.folder).is_relative_to(here) for entry in statement.entries)
+    return statement.is_yaml and statement.is_from_elsewhere and is_apart
+
+
+def _topmost_lists(layout: Layout, label_folder: str | None, stock: bool = True) -> list[tuple[Classes, str]]:
     for level in _folders_by_depth(layout, label_folder):
         files = [file for folder in level for file in _name_files(folder, layout.tree)]
-        found = [(darknet.read_names(Path(file)), file) for file in files]
+        found = [
+            (darknet.read_names(Path(file)), file) for file in files if stock or Path(file).name not in STOCK_LISTS
+        ]
         if found := [(listed, file) for listed, file in found if listed.names]:
-            listed, origin = _agreed(found)
-            return classes._replace(names=[*listed.names, *classes.names[len(listed.names) :]]), origin
-    return classes, origin
+            return found
+    return []
 
 
 def _folders_by_depth(layout: Layout, label_folder: str | None) -> list[list[str]]:

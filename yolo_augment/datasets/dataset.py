@@ -49,11 +49,11 @@ class Dataset:
 
 def read_dataset(layout: Layout, options: DatasetOptions, cancel: CancelToken) -> Dataset:
     listing, split_notes = _scan_splits(layout, cancel)
-    unused = account(layout, listing)
     labelled = [source for source in listing.sources.values() if source.label_folder]
     unlabelled = [source for source in listing.sources.values() if not source.label_folder]
     has_labelled_train = layout.has_yaml and any(source.split is Split.TRAIN for source in labelled)
     has_backgrounds = has_labelled_train or options.unlabelled == Unlabelled.BACKGROUND
+    unused = account(layout, listing, has_backgrounds)
 
     classes, classes_origin = find_classes(layout, options.labels)
     classes = classes._replace(
@@ -86,6 +86,8 @@ def _scan_splits(layout: Layout, cancel: CancelToken) -> tuple[Listing, list[str
     notes = []
     if left_out:
         notes.append(f"Every training photo is in two splits, so the output leaves out {' and '.join(left_out)}.")
+    if listing.sources and all(source.split in HELD_OUT for source in listing.sources.values()):
+        notes.append("Every image is held out, so none is augmented. To augment a folder, give it as --source.")
     if listing.in_two_splits:
         notes.append(f"Listed in two splits, and kept only in the held-out one: {some(listing.in_two_splits)}")
     return listing, notes

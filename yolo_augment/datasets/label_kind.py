@@ -19,6 +19,7 @@ from yolo_augment.labels.model import LabelKind, LabelRules
 
 SAMPLE = 1000  # label files that are always read; the rest only while something is in doubt
 KEYPOINT_SAMPLE = 50
+LEAST_BOX_SHARE = 0.25  # fewer files with boxes, for each with longer rows, may be strays among oriented boxes
 
 
 def find_rules(
@@ -62,7 +63,7 @@ def _judge(rules: LabelRules, sources: Sequence[Source], max_rows: int) -> tuple
                 columns if _look_like_keypoints(spread(holders, KEYPOINT_SAMPLE), columns, max_rows) else 0
             )
     polygons_seen = any(columns > OBB_COLUMNS and columns % 2 == 1 and columns != keypoint_columns for columns in long)
-    boxes_seen = BOX_COLUMNS in files_with
+    boxes_seen = files_with[BOX_COLUMNS] > LEAST_BOX_SHARE * long.total()
     rules = replace(rules, polygons_seen=polygons_seen, boxes_seen=boxes_seen, keypoint_columns=keypoint_columns)
     if not long:
         return rules, LabelKind.BOX

@@ -1,9 +1,11 @@
 """Work out how a source is laid out: which folders hold its images, and which split each belongs to."""
 
+import contextlib
 import itertools
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 from yolo_augment.common.cancel import CancelToken
 from yolo_augment.common.errors import CannotRun
@@ -14,7 +16,7 @@ from yolo_augment.datasets.options import DatasetOptions
 from yolo_augment.datasets.pairing import Pairer
 from yolo_augment.datasets.statements import Statement, read_statement
 from yolo_augment.datasets.tree import Folder, Place, Tree, is_foreign
-from yolo_augment.datasets.words import parts_below, split_named
+from yolo_augment.datasets.words import parts_below, says_only_images, split_named
 from yolo_augment.formats.splits import HELD_OUT, Split
 
 DESCRIPTIONS = (".yaml", ".yml", ".data")
@@ -57,7 +59,8 @@ def _pair_of_folders(images: str, labels: str, tree: Tree) -> Layout:
         if not os.path.isdir(folder):
             raise CannotRun(f"{name} folder {folder} does not exist")
     layout = Layout(images, tree, Pairer(tree, images, labels), list(tree.walk(images)))
-    layout.entries = roles.combine([], layout.places, images, tree, layout.pairer)
+    layout.stated_by = _stated_beside(layout)
+    layout.entries = roles.combine(layout.stated_by, layout.places, images, tree, layout.pairer)
     layout.places += tree.walk(labels)
     return layout
 
@@ -106,6 +109,7 @@ def _dataset_part(layout: Layout) -> list[Place]:
 def _find_statements(layout: Layout, part: set[Folder]) -> list[Statement]:
     """Return the topmost yamls and .data files that lead to this dataset's images; else those that lead nowhere."""
     locator, idle = Locator(layout.places), []
+    chosen: list[Statement] = []
     places = [place for place in layout.places if place.folder.descriptions and not place.is_repeat]
     for depth, level in itertools.groupby(places, key=lambda place: len(parts_below(place.path, layout.root))):
         live = []
@@ -118,10 +122,25 @@ def _find_statements(layout: Layout, part: set[Folder]) -> list[Statement]:
                     live.append(statement)
                 elif not folders and (depth == 0 or not statement.dead):
                     idle.append(statement)
-        if live:
-            _refuse_conflicts(live, layout.tree)
-            return live + [statement for statement in idle if not statement.dead]
-    return idle
+        # A trainer's stock yamls can match by their tails, so one whose paths exist wins, also from further down.
+        exact = [statement for statement in live if not statement.is_from_elsewhere and statement.has(Split.TRAIN)]
+        chosen = chosen or live
+        if exact:
+            chosen = _without_rivals(chosen, exact)
+        if not all(statement.is_from_elsewhere for statement in chosen):
+            break
+    _refuse_conflicts(chosen, layout.tree)
+    return chosen + [statement for statement in idle if not (chosen and statement.dead)]
+
+
+def _without_rivals(chosen: list[Statement], exact: list[Statement]) -> list[Statement]:
+    """Put the exact statements in place of those from elsewhere that lead to the same folders."""
+    folders = {entry.folder for statement in exact for entry in statement.entries}
+    kept = []
+    for statement in chosen:
+        if not statement.is_from_elsewhere or folders.isdisjoint(entry.folder for entry in statement.entries):
+            kept.append(statement)
+    return chosen if kept == chosen else kept + [statement for statement in exact if statement not in kept]
 
 
 def _statements_in(place: Place, tree: Tree, locator: Locator) -> Iterator[Statement]:
@@ -140,10 +159,14 @@ def _apply(layout: Layout, statements: list[Statement], part: list[Place]) -> No
     stated = [statement for statement in live if statement.is_yaml or statement.has(*HELD_OUT) or statement.dead]
     if any(statement.has(Split.TRAIN) for statement in stated):
         layout.entries = [entry for statement in stated for entry in statement.entries]
+        if not any(statement.has(*HELD_OUT) for statement in stated):
+            lists = [statement for statement in _lists(layout, part) if statement.has(*HELD_OUT)]
+            layout.entries += [entry for statement in lists for entry in statement.entries if entry.split in HELD_OUT]
+            stated += lists
         if all(statement.is_from_elsewhere for statement in stated):
             layout.entries += _other_held_out(layout, part)
     else:
-        stated = stated or _lists(layout, part)
+        stated = stated or _lists(layout, part) or _stated_beside(layout)
         layout.entries = roles.combine(stated, part, layout.root, layout.tree, layout.pairer)
     layout.stated_by = stated
     _judge_dead_paths(layout, live or statements)
@@ -173,6 +196,24 @@ def _lists(layout: Layout, part: list[Place]) -> list[Statement]:
     return found
 
 
+def _stated_beside(layout: Layout) -> list[Statement]:
+    """Given only a dataset's `images` folder, the files beside it may still hold some of it out."""
+    root, tree = layout.root, layout.tree
+    if not says_only_images(os.path.basename(root)):
+        return []
+    parent = Place(os.path.dirname(root), tree.folder(os.path.dirname(root)))
+    locator, found = Locator([parent, *layout.places]), []
+    with contextlib.suppress(CannotRun):  # they may be about something else
+        found = list(_statements_in(parent, tree, locator))
+    for statements in (found, roles.find_lists([parent], parent.path, tree, locator)):
+        for statement in statements:
+            statement.entries = [entry for entry in statement.entries if PurePath(entry.folder).is_relative_to(root)]
+        if holding_out := [statement for statement in statements if statement.has(*HELD_OUT)]:
+            _refuse_conflicts(holding_out, tree)
+            return holding_out
+    return []
+
+
 def _judge_dead_paths(layout: Layout, statements: Sequence[Statement]) -> None:
     """A path that leads nowhere is an error if it is train, or if it may mean labelled images that are here unused."""
     used = {layout.tree.folder(entry.folder) for entry in layout.entries}
@@ -190,16 +231,20 @@ def _judge_dead_paths(layout: Layout, statements: Sequence[Statement]) -> None:
 
 
 def _refuse_conflicts(statements: Sequence[Statement], tree: Tree) -> None:
-    """Two statements must give a photo the same split, and have the same train or none of it in common."""
+    """Two statements must give a photo the same split, and have the same train and val or no train in common."""
     if len(statements) < 2:
         return
     readings = [_splits_by_image(statement, tree) for statement in statements]
     for (one, ours), (other, theirs) in itertools.combinations(zip(statements, readings), 2):
-        train = {image for image, split in ours.items() if split is Split.TRAIN}
-        other_train = {image for image, split in theirs.items() if split is Split.TRAIN}
+        train, other_train = _images_of(ours, Split.TRAIN), _images_of(theirs, Split.TRAIN)
+        val, other_val = _images_of(ours, Split.VAL), _images_of(theirs, Split.VAL)
         differ = any(ours[image] is not theirs[image] for image in ours.keys() & theirs.keys())
-        if differ or (train != other_train and train & other_train):
+        if differ or (train & other_train and (train != other_train or (val and other_val and val != other_val))):
             raise CannotRun(f"{one.title} and {other.title} state different splits; give --source the one to use")
+
+
+def _images_of(splits: dict[tuple[Folder, str], Split], wanted: Split) -> set[tuple[Folder, str]]:
+    return {image for image, split in splits.items() if split is wanted}
 
 
 def _splits_by_image(statement: Statement, tree: Tree) -> dict[tuple[Folder, str], Split]:

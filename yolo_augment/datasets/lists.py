@@ -1,14 +1,20 @@
 """Read a list file: one image on each line, by its path, its name or its stem."""
 
 import os
+import re
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from yolo_augment.common.errors import CannotRun
 from yolo_augment.datasets.locate import Locator, as_posix, first_existing
 from yolo_augment.datasets.tree import Tree
+from yolo_augment.datasets.words import parts_below, split_named
 from yolo_augment.formats.splits import Split
+
+_FURTHER_COLUMNS = re.compile(
+    r"(?<=[a-zA-Z])[ \t]+[\d.,;+\- \t]*,[\d.,;+\- \t]*$"
+)  # boxes, as in "a.jpg 10,10,50,50,0"
 
 
 class Entry(NamedTuple):
@@ -26,7 +32,7 @@ def read_list(path: str, split: Split, bases: Sequence[str], tree: Tree, locator
         raise CannotRun(f"{path} holds NUL bytes, so it is damaged or is UTF-16; save it as UTF-8 text")
     by_stated_folder: dict[str, set[str]] = {}
     for line in filter(str.strip, text.splitlines()):
-        stated, file = os.path.split(as_posix(line).strip('"'))
+        stated, file = os.path.split(as_posix(_FURTHER_COLUMNS.sub("", line)).strip('"'))
         by_stated_folder.setdefault(stated, set()).add(file)
 
     here = os.path.dirname(path)
@@ -43,6 +49,7 @@ def read_list(path: str, split: Split, bases: Sequence[str], tree: Tree, locator
             # Only a line that names no folder of this dataset is matched by its name alone.
             if in_folder or (stated and present):
                 namesakes = in_folder
+            namesakes = _likeliest(namesakes, here, split)
             if len({place for place, _ in namesakes}) > 1:
                 raise CannotRun(
                     f"{path} lists {file}, which is in {namesakes[0][0]} and in {namesakes[-1][0]}; list its path"
@@ -54,6 +61,12 @@ def read_list(path: str, split: Split, bases: Sequence[str], tree: Tree, locator
     if missing and not found:
         return None
     return [Entry(folder, split, frozenset(files)) for folder, files in (*found.items(), *missing.items())]
+
+
+def _likeliest(namesakes: list[tuple[str, str]], here: str, split: Split) -> list[tuple[str, str]]:
+    """Of images with one name, prefer those below the list's folder, and then those in a folder named for its split."""
+    below = [(place, name) for place, name in namesakes if PurePath(place).is_relative_to(here)] or namesakes
+    return [(place, name) for place, name in below if split in map(split_named, parts_below(place, here))] or below
 
 
 def _folder_of(stated: str, files: set[str], bases: Sequence[str], tree: Tree, locator: Locator) -> str | None:

@@ -1,7 +1,5 @@
 """Find what a stated path means here, also when it was written on another machine."""
 
-import itertools
-import operator
 import os
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
@@ -19,9 +17,9 @@ def as_posix(path: str) -> str:
 
 
 def loose_name(file: str) -> str:
-    """Return what is left of an image's name when it is converted, or copied from Windows or macOS."""
+    """Return what is left of an image's name in its label's, or after converting or copying from Windows or macOS."""
     stem, suffix = os.path.splitext(unicodedata.normalize("NFC", file).casefold())
-    return stem if suffix in IMAGE_SUFFIXES else stem + suffix
+    return stem if suffix in IMAGE_SUFFIXES or suffix == ".txt" else stem + suffix
 
 
 def is_absolute(path: str) -> bool:
@@ -42,10 +40,10 @@ class Locator:
     def folder(self, stated: str, near: str) -> str | None:
         """Return the folder whose path ends most like this one. `valid` counts as `val` if nothing matches exactly."""
         parts = PurePath(stated).parts
-        exact = self._best(parts, self._by_name.get(parts[-1].casefold(), []) if parts else [], near, str.casefold)
+        exact = self._exact_folders.best(parts, near)
         if exact or not any(map(split_named, parts[-2:])):
             return exact
-        return self._best(parts, self._with_images, near, _spelling)
+        return self._loose_folders.best(parts, near)
 
     def file(self, stated: str, near: str) -> str | None:
         """Return the list or other text file whose path ends most like this one."""
@@ -56,7 +54,7 @@ class Locator:
         for place in self._places:
             names = [stem + suffix for stem, suffix in place.folder.texts.items()] + place.folder.descriptions
             candidates += [f"{place.path}/{name}" for name in names if name.casefold() == parts[-1].casefold()]
-        return self._best(parts, candidates, near, str.casefold)
+        return _Tails(candidates, str.casefold).best(parts, near)
 
     def images_named(self, name: str) -> list[tuple[str, str]]:
         """Return the folder and file of each image that has this name or, failing that, this loose name."""
@@ -73,11 +71,12 @@ class Locator:
         return [place.path for place in self._places if place.path in holding]
 
     @cached_property
-    def _by_name(self) -> dict[str, list[str]]:
-        folders: dict[str, list[str]] = {}
-        for path in self._with_images:
-            folders.setdefault(os.path.basename(path).casefold(), []).append(path)
-        return folders
+    def _exact_folders(self) -> "_Tails":
+        return _Tails(self._with_images, str.casefold)
+
+    @cached_property
+    def _loose_folders(self) -> "_Tails":
+        return _Tails(self._with_images, _spelling)
 
     @cached_property
     def _images(self) -> dict[str, list[tuple[str, str]]]:
@@ -89,27 +88,38 @@ class Locator:
                 images.setdefault(loose_name(file), []).append((place.path, file))
         return images
 
-    def _best(
-        self, parts: Sequence[str], candidates: Iterable[str], near: str, spelling: Callable[[str], object]
-    ) -> str | None:
-        wanted = [spelling(part) for part in reversed(parts)]
+
+class _Tails:
+    """Paths, by each of their endings."""
+
+    def __init__(self, paths: Iterable[str], spelling: Callable[[str], object]) -> None:
+        self._spelling = spelling
+        self._by_tail: dict[tuple[object, ...], list[str]] = {}
+        for path in paths:
+            for tail in self._tails(PurePath(path).parts):
+                self._by_tail.setdefault(tail, []).append(path)
+
+    def best(self, parts: Sequence[str], near: str) -> str | None:
+        """Return the path with the longest ending in common, and of several the nearest."""
         least = 1
         if len(parts) > 1 and split_named(parts[-2]) and not split_named(stem_of(parts[-1]) or parts[-1]):
             least = 2  # `images` alone is no match for `valid/images`
-        ranked: dict[tuple[int, int], list[str]] = {}
-        for path in candidates:
-            have = [spelling(part) for part in reversed(PurePath(path).parts)]
-            common = len(list(itertools.takewhile(bool, map(operator.eq, wanted, have))))
-            if common >= least:
-                ranked.setdefault((-common, os.path.relpath(path, near).count("/")), []).append(path)
-        if not ranked:
+        tail = next((tail for tail in self._tails(parts) if tail in self._by_tail), ())
+        if len(tail) < least:
             return None
-        best = ranked[min(ranked)]
+        steps = {path: os.path.relpath(path, near).count("/") for path in self._by_tail[tail]}
+        fewest = min(steps.values())
+        best = [path for path in steps if steps[path] == fewest]
         if len(set(map(os.path.realpath, best))) > 1:
             raise CannotRun(
                 f"{PurePath(*parts)} does not exist, and can mean {' or '.join(best[:3])}; correct the path"
             )
         return best[0]
+
+    def _tails(self, parts: Sequence[str]) -> list[tuple[object, ...]]:
+        """The longest comes first."""
+        spelled = tuple(map(self._spelling, parts))
+        return [spelled[start:] for start in range(len(spelled))]
 
 
 def _spelling(name: str) -> object:

@@ -9,7 +9,7 @@ from yolo_augment.datasets.layout import Layout
 
 def refuse_overlap(layout: Layout, output: str) -> None:
     """The output must never be read as a source, nor written over one."""
-    written = [Path(output, name).resolve() for name in ("images", "labels")]
+    written = [Path(output, name).resolve() for name in ("images", "labels", ".yolo-augment")]
     for entry in layout.entries:
         for folder in [entry.folder, *layout.pairer.pairing(entry.folder).label_folders]:
             read = Path(folder).resolve()

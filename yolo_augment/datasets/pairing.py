@@ -6,7 +6,14 @@ from typing import NamedTuple
 
 from yolo_augment.common.errors import CannotRun
 from yolo_augment.datasets.tree import Folder, Tree, stem_of
-from yolo_augment.datasets.words import parts_below, says_labels, split_or_subject, subject
+from yolo_augment.datasets.words import (
+    parts_below,
+    says_labels,
+    says_only_images,
+    split_named,
+    split_or_subject,
+    subject,
+)
 
 Words = tuple[str, ...]
 Gist = Callable[[str], Words]  # what a name is taken to say
@@ -70,6 +77,9 @@ class Pairer:
                 yield list(self._saying(wanted, ancestor, gist))
                 ancestor, name = os.path.split(ancestor)
                 wanted = gist(name) + wanted
+        parent, name = os.path.split(images)
+        if split_named(name) and (self._labels or says_only_images(os.path.basename(parent))):  # one for all splits
+            yield [self._labels] if self._labels else list(self._saying((), os.path.dirname(parent), subject))
         # Whatever their names: the one folder of images goes with the one folder of labels beside it.
         siblings = [os.path.join(self._root, name) for name in self._tree.folder(self._root).subfolders]
         if len(below_root) == 1 and not self._labels and self._is_only_image_folder(images, siblings):

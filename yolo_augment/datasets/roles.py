@@ -1,21 +1,21 @@
 """Splits that no yaml states: by list files and by the names of folders."""
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path, PurePath
 
 from yolo_augment.common.errors import CannotRun
+from yolo_augment.common.text import some
 from yolo_augment.datasets.lists import Entry, read_list
 from yolo_augment.datasets.locate import Locator
 from yolo_augment.datasets.pairing import Pairer
 from yolo_augment.datasets.statements import Statement
 from yolo_augment.datasets.tree import Place, Tree, stem_of
-from yolo_augment.datasets.words import parts_below, split_named
+from yolo_augment.datasets.words import parts_below, says_only_split, split_named
 from yolo_augment.formats.splits import HELD_OUT, Split
+from yolo_augment.formats.yolo_text import starts_like_labels
 
 MOST_TEXTS_BESIDE_A_LIST = 200  # with more, a file's split word is taken to be part of a label's name
-_LABEL_ROW = re.compile(rb"\W*\d[\d.,eE+-]*([ \t]+[\d.,eE+-]+){4}")
 
 
 def folder_splits(places: Sequence[Place], root: str) -> dict[str, Split]:
@@ -26,10 +26,14 @@ def folder_splits(places: Sequence[Place], root: str) -> dict[str, Split]:
         if split:
             for parent in PurePath(path).parents:
                 below.setdefault(str(parent), set()).add(split)
+    with_images = [place.path for place in places if place.folder.images]
+    wrapper = os.path.commonpath(with_images) + "/" if with_images else ""
     splits = {root: Split.NONE}
     for path, split in named.items():  # parents come first
         inherited, inside = splits.get(os.path.dirname(path), Split.NONE), below.get(path, set())
-        if Split.TRAIN in inside and len(inside) > 1:  # such as field-test/, which holds a whole dataset
+        holds_splits = Split.TRAIN in inside and len(inside) > 1
+        holds_all = split in HELD_OUT and wrapper.startswith(f"{path}/") and not says_only_split(os.path.basename(path))
+        if holds_splits or holds_all:  # such as field-test/, which is a whole dataset
             split = Split.NONE
         splits[path] = inherited if inherited in HELD_OUT else split or inherited
     return splits
@@ -46,12 +50,27 @@ def find_lists(places: Sequence[Place], root: str, tree: Tree, locator: Locator)
         for stem in sorted(stems if len(stems) <= MOST_TEXTS_BESIDE_A_LIST else stems.intersection(plain)):
             path = f"{place.path}/{stem}{folder.texts[stem]}"
             split = split_named(stem)
-            if split and _may_be_a_list(path) and (entries := read_list(path, split, [root], tree, locator)):
+            may_be_a_list = split and os.path.isfile(path) and not starts_like_labels(path)
+            if may_be_a_list and (entries := read_list(path, split, [root], tree, locator)):
                 statement.entries += entries
                 statement.files.append(path)
         if statement.entries:
+            _refuse_folds(statement)
             statements.append(statement)
     return statements
+
+
+def _refuse_folds(statement: Statement) -> None:
+    """Several train lists that share images with held-out ones are alternatives, and not parts."""
+    if [split_named(Path(file).stem) for file in statement.files].count(Split.TRAIN) > 1:
+        images: dict[bool, set[tuple[str, str]]] = {True: set(), False: set()}
+        for entry in statement.entries:
+            images[entry.split in HELD_OUT].update((entry.folder, file) for file in entry.files or ())
+        if images[True] & images[False]:
+            raise CannotRun(
+                f"{some(statement.files, 6)} state different splits, like the folds of a cross-validation; "
+                "give --source a dataset yaml that names the lists to use"
+            )
 
 
 def combine(stated: Sequence[Statement], places: Sequence[Place], root: str, tree: Tree, pairer: Pairer) -> list[Entry]:
@@ -79,10 +98,3 @@ def combine(stated: Sequence[Statement], places: Sequence[Place], root: str, tre
         elif is_wanted or not place.folder.images:  # an empty one is looked at too, as it may be a mount point
             entries.append(Entry(place.path, split))
     return entries
-
-
-def _may_be_a_list(path: str) -> bool:
-    if not os.path.isfile(path):
-        return False
-    with Path(path).open("rb") as file:
-        return not _LABEL_ROW.match(file.read(200))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from yolo_augment.datasets.lists import Entry, read_list
 from yolo_augment.datasets.locate import Locator, as_posix, first_existing, is_absolute
-from yolo_augment.datasets.tree import Tree, is_foreign
+from yolo_augment.datasets.tree import LIST_SUFFIXES, Tree, is_foreign
 from yolo_augment.formats import darknet, yolo_yaml
 from yolo_augment.formats.description import Classes, Description
 from yolo_augment.formats.splits import Split
@@ -61,7 +61,8 @@ def read_statement(path: str, tree: Tree, locator: Locator, was_named: bool) -> 
             found = _where_a_trainer_looks(statement.root, stated)
             if not found:
                 whole = stated if is_absolute(stated) else os.path.join(as_posix(description.root), stated)
-                found = locator.file(whole, here) if whole.lower().endswith(".txt") else locator.folder(whole, here)
+                locate = locator.file if whole.lower().endswith(LIST_SUFFIXES) else locator.folder
+                found = locate(whole, here)
                 if found and matched.setdefault(found, stated) != stated:
                     found = None  # two paths cannot both mean this one
                 statement.is_from_elsewhere |= found is not None

@@ -16,7 +16,7 @@ _SPLIT_OF = {word: split for split, words in _SPLIT_WORDS.items() for word in wo
 IMAGE_WORDS = frozenset("image images img imgs jpeg jpg png photo photos picture pictures pics frames".split())
 LABEL_WORDS = frozenset("label labels lbl annotation annotations ann anns annots yolo txt".split())
 _WORD = re.compile(r"\d+|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_a-zA-Z]+")
-_COMPOUND = re.compile(rf"({'|'.join(_SPLIT_OF)})(set|data|dataset|list|images|imgs|labels)|(jpeg)(images)")
+_COMPOUND = re.compile(rf"({'|'.join(_SPLIT_OF)})(set|data|dataset|list|images?|imgs?|labels?)|(jpeg)(images)")
 
 
 @functools.lru_cache(4096)
@@ -35,6 +35,11 @@ def split_named(name: str) -> Split:
     if Split.TRAIN in splits:
         return Split.TRAIN if len(splits) == 1 else Split.NONE
     return min(splits, default=Split.NONE)  # test before val
+
+
+def says_only_split(name: str) -> bool:
+    """Return True for `val2017` and `test_set`, and False for `covid-test`."""
+    return all(word in _SPLIT_OF or word.isdigit() or word in ("set", "data", "obj") for word in subject(name))
 
 
 def subject(name: str) -> tuple[str, ...]:

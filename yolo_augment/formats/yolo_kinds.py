@@ -16,7 +16,7 @@ def kind_of(lines: Mapping[Row, int], rules: LabelRules) -> LabelKind:
     kind = rules.kind
     if kind is None or kind is LabelKind.POLYGON:
         long_rows = [row for row in lines if len(row) > BOX_COLUMNS + 1]
-        if kind is None and long_rows and (doubt := _doubt(long_rows, len(lines), rules)):
+        if kind is None and long_rows and (doubt := _doubt(long_rows, rules)):
             raise LabelError(f"line {lines[long_rows[0]]}: {doubt}")
         kind = LabelKind.POLYGON if long_rows else LabelKind.BOX
     columns = _columns(kind, rules)
@@ -38,12 +38,12 @@ def _columns(kind: LabelKind, rules: LabelRules) -> int | None:
     return OBB_COLUMNS if kind is LabelKind.OBB else BOX_COLUMNS
 
 
-def _doubt(rows: list[Row], row_count: int, rules: LabelRules) -> str | None:
+def _doubt(rows: list[Row], rules: LabelRules) -> str | None:
     """Return why a file's long rows might be something other than polygons, if they might."""
     lengths = {len(row) for row in rows}
     if rules.keypoint_columns not in lengths:
         varied_and_long = len(lengths) > 1 and max(lengths) > OBB_COLUMNS
-        among_boxes = lengths == {OBB_COLUMNS} and (rules.boxes_seen or row_count > len(rows))
+        among_boxes = lengths == {OBB_COLUMNS} and rules.boxes_seen
         if rules.polygons_seen or varied_and_long or among_boxes:
             return None
     columns = rules.keypoint_columns if rules.keypoint_columns in lengths else min(lengths)

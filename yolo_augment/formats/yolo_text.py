@@ -1,11 +1,13 @@
 """Read the numbers in a YOLO label file, as people and tools really save it."""
 
+import contextlib
 import re
 
 from yolo_augment.common.errors import Rejected
 
 Row = tuple[float, ...]  # the class, then the coordinates
 MAX_POINTS = 50_000
+_FIRST_ROW = re.compile(rb"\W*\d[\d.,eE+-]*([ \t]+[\d.,eE+-]+){4}")
 _NOT_NUMERIC = re.compile(r"[^0-9.eE+\-\s]")
 
 
@@ -35,6 +37,12 @@ def read_rows(data: bytes, max_rows: int) -> dict[int, Row]:
             if len(rows) > max_rows:
                 raise LabelError(f"line {number}: more than {max_rows:,} rows (MAX_LABEL_ROWS)")
     return rows
+
+
+def starts_like_labels(path: str) -> bool:
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return bool(_FIRST_ROW.match(file.read(200)))
+    return False
 
 
 def _describe_text(line: str) -> str:

@@ -17,6 +17,7 @@ HEADER = "# Written by yolo-augment, which keeps it up to date. Remove this line
 USUAL_NAMES = ("data.yaml", "data.yml", "dataset.yaml")
 _MENTIONS_A_DATASET = re.compile(r"""(?:^|[{,] *)["']?(?:train|val|valid|validation|names)["']? *:""", re.I | re.M)
 _NOT_PASSED_ON = re.compile(r"path|download|names|kpt_shape|flip_idx|minival|yaml_file|.*_(dir|path|root)")
+_RATIO = re.compile(r"0?\.\d+|\d\d%?")  # a script's own settings have `train: 0.8`
 _EMPTY: tuple[object, ...] = ("", "null", "~", "None", [], {})
 
 
@@ -30,6 +31,8 @@ def read(path: Path, must_be: bool = True) -> Description | None:
     for key, value in as_text.items():
         if value not in _EMPTY and document.setdefault(key.lower(), value) != value:
             raise CannotRun(f"{path} has {key.lower()} twice, in different letter cases; remove one")
+    if not (must_be or "names" in document) and _RATIO.fullmatch(str(document.get("train"))):
+        return None
     splits: dict[Split, list[str]] = {}
     for key, split in SPLIT_KEYS.items():
         value = document.get(key)

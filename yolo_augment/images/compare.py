@@ -1,10 +1,14 @@
 """Compare pictures by their pixels: thumbnails to find candidates, and a close look to confirm that two are one."""
 
+import math
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 import simplejpeg
 from PIL import Image
 
+from yolo_augment.common.geometry import Size
 from yolo_augment.images.decode import SourceImage
 
 THUMBNAIL_SIDE = 32
@@ -12,6 +16,8 @@ LEAST_DECODED_SIDE = 64
 # Saving again at JPEG quality 30 moves a blurred pixel by up to 10 levels, and a faint 4 px object by 25 or more.
 MOST_LUMA_DIFFERENCE = 14
 MOST_CHROMA_DIFFERENCE = 24
+FINE, COARSE = 1, 3  # sigmas of the blur before comparing
+ALIASED_MEAN = 1.1  # levels; a plain resize leaves less
 EDGE_ALLOWANCE = 0.3  # of the local contrast: resampling and compression err most at edges
 # Most of these alias, each in its own way, so only the one that made the smaller picture reproduces it.
 RESAMPLERS = (cv2.INTER_AREA, cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_NEAREST_EXACT, cv2.INTER_NEAREST)
@@ -45,22 +51,42 @@ def same_picture(one: SourceImage, other: SourceImage) -> bool:
     size = min(one.size[0], other.size[0]), min(one.size[1], other.size[1])
     planes = [cv2.split(cv2.cvtColor(image.set_upright(image.pixels()), cv2.COLOR_RGB2YCrCb)) for image in (one, other)]
     (luma, *chroma), (other_luma, *other_chroma) = planes
-    resamplers = RESAMPLERS[:1] if one.size == other.size else RESAMPLERS
-    if not any(_agree(luma, other_luma, size, how, 1, MOST_LUMA_DIFFERENCE) for how in resamplers):
+    if not _luma_agrees(luma, other_luma, size):
         return False
     if _is_grey(chroma) or _is_grey(other_chroma):
         return True
-    return all(_agree(*both, size, cv2.INTER_AREA, 3, MOST_CHROMA_DIFFERENCE) for both in zip(chroma, other_chroma))
+    differences = (_difference(*both, size, cv2.INTER_AREA, COARSE) for both in zip(chroma, other_chroma))
+    return all(difference.largest <= MOST_CHROMA_DIFFERENCE for difference in differences)
 
 
-def _agree(one: np.ndarray, other: np.ndarray, size: tuple[int, int], resampler: int, sigma: float, most: int) -> bool:
+def _luma_agrees(one: np.ndarray, other: np.ndarray, size: Size) -> bool:
+    if one.shape == other.shape:
+        return _difference(one, other, size, cv2.INTER_AREA, FINE).largest <= MOST_LUMA_DIFFERENCE
+    least_mean = math.inf
+    for resampler in RESAMPLERS:
+        difference = _difference(one, other, size, resampler, FINE)
+        if difference.largest <= MOST_LUMA_DIFFERENCE:
+            return True
+        least_mean = min(least_mean, difference.mean)
+    # Two reductions of a third, larger picture alias all over, so their finest detail says nothing.
+    is_aliased = least_mean > ALIASED_MEAN
+    return is_aliased and _difference(one, other, size, cv2.INTER_AREA, COARSE).largest <= MOST_LUMA_DIFFERENCE
+
+
+class _Difference(NamedTuple):
+    largest: int  # beyond the allowance at edges
+    mean: float
+
+
+def _difference(one: np.ndarray, other: np.ndarray, size: Size, resampler: int, sigma: float) -> _Difference:
     blurred = [
         cv2.GaussianBlur(cv2.resize(plane, size, interpolation=resampler), (0, 0), sigma) for plane in (one, other)
     ]
     # The lesser of the two contrasts, or an object that only one has would excuse itself.
     contrast = cv2.min(*(cv2.morphologyEx(plane, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) for plane in blurred))
-    excess = cv2.addWeighted(cv2.absdiff(*blurred), 1, contrast, -EDGE_ALLOWANCE, 0)
-    return bool(excess.max() <= most)
+    difference = cv2.absdiff(*blurred)
+    excess = cv2.addWeighted(difference, 1, contrast, -EDGE_ALLOWANCE, 0)
+    return _Difference(int(excess.max()), cv2.mean(difference)[0])
 
 
 def _is_grey(chroma: list[np.ndarray]) -> bool:

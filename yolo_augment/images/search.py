@@ -26,8 +26,7 @@ _ROWS, _COLUMNS = 512, 16_384  # of a block of scores
 
 
 class _Candidate(NamedTuple):
-    largest_difference: int
-    total_difference: int
+    squared_error: int
     reference: int
 
 
@@ -90,14 +89,14 @@ def twin_candidates(queries: Index, references: Index, most: int) -> dict[int, l
                 best = np.argpartition(row_scores, -SHORTLIST)[-SHORTLIST:]
             others = references.thumbnails[columns[best]]
             differences = cv2.absdiff(others, np.broadcast_to(queries.thumbnails[row], others.shape).copy())
-            largest, total = differences.max(1), differences.sum(1)
-            likeliest = np.lexsort((columns[best], total, largest))[:most]
-            for at in likeliest[largest[likeliest] <= MOST_TWIN_DIFFERENCE]:
-                candidate = _Candidate(int(largest[at]), int(total[at]), int(columns[best[at]]))
-                shortlists.setdefault(row, []).append(candidate)
+            plausible = np.flatnonzero(differences.max(1) <= MOST_TWIN_DIFFERENCE)
+            errors = np.square(differences[plausible], dtype=np.int32).sum(1)
+            candidates = map(_Candidate, errors.tolist(), columns[best[plausible]].tolist())
+            shortlists[row] = sorted([*shortlists.get(row, []), *candidates])[:most]
     found = {}
-    for row, candidates in shortlists.items():
-        found[row] = [candidate.reference for candidate in sorted(candidates)[:most]]
+    for row, shortlist in shortlists.items():
+        if shortlist:
+            found[row] = [candidate.reference for candidate in shortlist]
     return found
 
 

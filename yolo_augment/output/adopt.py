@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -39,7 +40,7 @@ def adopt(paths: OutputPaths, sample: Sample, planned_labels: Sequence[bytes], r
     rules = replace(rules, kind=sample.parsed.labels.kind)
     if image is None or label is None or not _stems_from(sample, image, label, rules):
         return Adoption([], [UNWRITTEN] * count)
-    made_here = image == sample.image_data and label == planned_labels[0]
+    is_the_scripts = image != sample.image_data  # which encodes the original again
     outputs = [OutputState(FileState.of(image), FileState.of(label), ours=False, current=True)]
     for number in range(1, count):
         image, label = _read(paths.find_image(number)), _read(paths.label(number))
@@ -50,8 +51,10 @@ def adopt(paths: OutputPaths, sample: Sample, planned_labels: Sequence[bytes], r
             # On record as an image with no label, so that it leaves training even if it is not made again.
             outputs.append(UNWRITTEN if image is None else OutputState(FileState.of(image, edited=True), ours=False))
         else:
-            edited = made_here and label != planned
-            outputs.append(OutputState(FileState.of(image), FileState.of(label, edited), ours=False, current=True))
+            # Without evidence that it is a copy, it may be someone's own photo, and must never be deleted.
+            is_copy = label == planned or (is_the_scripts and _may_be_a_copy(sample, image, label, rules))
+            states = FileState.of(image, edited=not is_copy), FileState.of(label, edited=not is_copy)
+            outputs.append(OutputState(*states, ours=False, current=True))
     return Adoption(outputs, [])
 
 
@@ -74,6 +77,15 @@ def _stems_from(sample: Sample, image: bytes, label: bytes, rules: LabelRules) -
             return False
         theirs = open_image(image, ANY_SIZE)
         return theirs.size == sample.image.size and same_picture(theirs, sample.image)
+    return False
+
+
+def _may_be_a_copy(sample: Sample, image: bytes, label: bytes, rules: LabelRules) -> bool:
+    """The script's copies have the source's size, and no object that it lacks."""
+    with contextlib.suppress(Rejected):
+        classes = Counter(parse(label, sample.image.size, rules).labels.classes.tolist())
+        in_source = Counter(sample.parsed.labels.classes.tolist())
+        return classes <= in_source and open_image(image, ANY_SIZE).size == sample.image.size
     return False
 
 

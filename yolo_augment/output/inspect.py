@@ -22,6 +22,7 @@ from yolo_augment.output.state import (
 )
 
 ANY_SIZE = 10**6  # megapixels
+LABEL_DELAY_NS = 250_000_000  # a label is written right after its image
 
 
 class Suspect(NamedTuple):
@@ -54,10 +55,20 @@ def examine(suspect: Suspect) -> Findings:
     examiner, paths = _Examiner(suspect), suspect.paths
     outputs = []
     for number, output in enumerate(suspect.outputs):
-        image = examiner.examine(paths.find_image(number), output.image, output.ours, _is_image)
-        label = examiner.examine(paths.label(number), output.label, output.ours, _is_text)
+        image_path = paths.find_image(number)
+        written = _label_writing_time(image_path, suspect)
+        image = examiner.examine(image_path, output.image, output.ours, _is_image, range(suspect.checked + 1))
+        label = examiner.examine(paths.label(number), output.label, output.ours, _is_text, written)
         outputs.append(output._replace(image=image, label=label))
     return Findings(outputs, examiner.checked, examiner.guard.moved)
+
+
+def _label_writing_time(image_path: str, suspect: Suspect) -> range:
+    """Return when a label can have been written. People empty labels too, so this must be narrow."""
+    image = _status(image_path)
+    if image is None or suspect.read_all:
+        return range(suspect.checked + 1)
+    return range(image.st_mtime_ns, min(image.st_mtime_ns + LABEL_DELAY_NS, suspect.checked) + 1)
 
 
 class _Examiner:
@@ -66,7 +77,9 @@ class _Examiner:
         self.guard = Guard(suspect.paths.output)
         self.checked = time.time_ns()
 
-    def examine(self, path: str, recorded: FileState, ours: bool, is_usable: Callable[[bytes], bool]) -> FileState:
+    def examine(
+        self, path: str, recorded: FileState, ours: bool, is_usable: Callable[[bytes], bool], written: range
+    ) -> FileState:
         status = _status(path) if recorded.exists else None
         if status is None:
             return MISSING
@@ -76,7 +89,7 @@ class _Examiner:
         data = Path(path).read_bytes()
         # A power cut leaves sectors unwritten, and the file's time as it was.
         lost_sectors = is_cut_at_sector(data, recorded.size) or (len(data) == recorded.size and has_zeroed_sector(data))
-        is_remnant = lost_sectors and status.st_mtime_ns <= self._suspect.checked
+        is_remnant = lost_sectors and status.st_mtime_ns in written
         if recorded.describes(data):
             if recorded.digest != UNKNOWN_DIGEST or not lost_sectors or is_usable(data):
                 return FileState.of(data, recorded.edited)

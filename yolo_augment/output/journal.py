@@ -162,7 +162,8 @@ class Journal:
         self._load()
         self.save(records)
         for key, value in notes:
-            self.remember(key, value)
+            if key != "swept":  # the files of the lost rows must be looked for
+                self.remember(key, value)
 
     def _salvage(self, table: str, read: Callable[[Any], Item]) -> list[Item]:
         found = []

@@ -2,20 +2,20 @@
 
 import contextlib
 import json
+import os
 import sqlite3
 import time
 from pathlib import Path
 from typing import Any
 
-from yolo_augment.common.errors import CannotRun
 from yolo_augment.datasets.source import digest_of, label_part
-from yolo_augment.formats import yolo_yaml
 from yolo_augment.output import schema
 from yolo_augment.output.files import OutputPaths
-from yolo_augment.output.manifest import DATA_YAML, REJECTED_FILE
+from yolo_augment.output.manifest import REJECTED_FILE
 from yolo_augment.output.record import Record, Status
 from yolo_augment.output.state import UNWRITTEN, FileState, OutputState
 
+_TAIL = 16
 _NEW_COLUMNS = Record("", "", "")[Record._fields.index("suffix") :]
 
 
@@ -54,7 +54,19 @@ def _upgrade(record: Record, output: str, now: int) -> Record:
             outputs.append(OutputState(FileState(image_size), _label(paths, number, label_size), ours, current))
         else:
             outputs.append(_claimed(paths, number) if ours else UNWRITTEN)
+    if any(_is_zeroed(paths, number) for number in range(len(outputs))):
+        record = record._replace(checked=0)  # so that its files are read
     return record.with_outputs(outputs)
+
+
+def _is_zeroed(paths: OutputPaths, number: int) -> bool:
+    """Format 1 never synced, and went by sizes alone. What a power cut has hit nearly always ends in zeros."""
+    for path in (paths.find_image(number), paths.label(number)):
+        with contextlib.suppress(OSError), open(path, "rb", buffering=0) as file:
+            file.seek(-_TAIL, os.SEEK_END)
+            if file.read() == bytes(_TAIL):
+                return True
+    return False
 
 
 def _label(paths: OutputPaths, number: int, size: int) -> FileState:
@@ -75,15 +87,9 @@ def _claimed(paths: OutputPaths, number: int) -> OutputState:
 
 
 def _manifest_notes(output: str) -> dict[str, Any]:
-    """Format 1 kept no record of the files at the top of the output, nor of the classes' names."""
+    """Format 1 kept no record of the lists at the top of the output."""
     notes: dict[str, Any] = {}
-    for name in (DATA_YAML, REJECTED_FILE, "train.txt", "val.txt", "test.txt"):
+    for name in (REJECTED_FILE, "train.txt", "val.txt", "test.txt"):
         with contextlib.suppress(OSError):
-            data = Path(output, name).read_bytes()
-            if name != DATA_YAML or yolo_yaml.is_ours(Path(output, name)):
-                notes[f"file {name}"] = [FileState.of(data)]
-    if f"file {DATA_YAML}" in notes:
-        with contextlib.suppress(CannotRun):
-            if description := yolo_yaml.read(Path(output, DATA_YAML)):
-                notes["classes"] = list(description.classes.names)
+            notes[f"file {name}"] = [FileState.of(Path(output, name).read_bytes())]
     return notes

@@ -14,9 +14,10 @@ from yolo_augment.datasets.source import Source
 from yolo_augment.formats.splits import SPLITS, Split
 from yolo_augment.images import search
 from yolo_augment.output.journal import Journal
-from yolo_augment.output.names import Names, fallback_stem, output_folder, own_stem
+from yolo_augment.output.names import Names
 from yolo_augment.output.record import Record, Status
 from yolo_augment.run import quotas
+from yolo_augment.run.earlier_splits import split_by_name, splits_by_content
 from yolo_augment.run.notes import Notes
 from yolo_augment.run.pictures import Album, ImageFile, Pictures
 from yolo_augment.run.splits import Assignment, SplitRule, group_by_name
@@ -90,12 +91,16 @@ class Divider:
 
     def _kept_splits(self, predecessors: Mapping[str, Record], names: Names) -> Anchors:
         """A renamed source keeps its split, and so does one that the output has after a lost journal."""
-        kept = {}
+        journal, kept = self._journal, {}
+        is_rebuilding = names.is_divided and not journal.recall("swept")
+        by_content = splits_by_content(self._new, self._album, journal.output) if is_rebuilding else {}
         for number, source in enumerate(self._new):
             if (earlier := predecessors.get(source.name)) and earlier.split_group:
                 kept[number] = earlier.split
-            elif source.name not in self._journal.records and (split := _split_on_disk(source.name, names)):
-                kept[number] = split
+            elif names.is_divided and source.name not in journal.records:
+                split = by_content.get(source.name) or split_by_name(source, names)
+                if split:
+                    kept[number] = split
         return kept
 
     def _anchors(self, placed: list[Record], sources: Mapping[str, Source]) -> tuple[Anchors, Anchors]:
@@ -204,12 +209,3 @@ def _spread(anchors: Anchors, sets: Groups) -> dict[int, Split]:
 def _natural_order(name: str) -> list[tuple[str, int]]:
     """frame9 comes before frame10."""
     return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d{0,30})", name)]
-
-
-def _split_on_disk(name: str, names: Names) -> Split | None:
-    if names.is_divided:
-        for stem in (fallback_stem(name), own_stem(name)):
-            for split in SPLITS:
-                if names.has_outputs(output_folder(name, split), stem):
-                    return split
-    return None

@@ -9,8 +9,6 @@ from yolo_augment.common.cancel import CancelToken
 from yolo_augment.common.errors import CannotRun, Fatal
 from yolo_augment.common.text import count, some
 from yolo_augment.output import cleanup, inspect, sync, writer
-from yolo_augment.output.files import KINDS
-from yolo_augment.output.finder import SourceFinder
 from yolo_augment.output.guard import SET_ASIDE, Guard
 from yolo_augment.output.inspect import Suspect
 from yolo_augment.output.journal import Journal
@@ -46,9 +44,6 @@ class Keeper:
         That happens in the first pass, and later only when a folder was changed from outside.
         """
         output = self.journal.output
-        for path in (f"{output}/{kind}" for kind in KINDS):
-            if os.path.islink(path) and not os.path.exists(path):
-                raise CannotRun(f"{path} is a link to {os.readlink(path)}, which does not exist. Is its disk mounted?")
         folders = self._folders()
         self._inspected_all = self._folder_times != cleanup.folder_times(output, folders)
         self._folder_times = None
@@ -116,21 +111,6 @@ class Keeper:
                 outputs[number] = UNWRITTEN
                 self._emptied_folders.add(record.folder)
         return record.with_outputs(outputs)
-
-    def sweep(self, sources: SourceFinder | None = None) -> None:
-        """Delete temporary files, and name the images that training will read although no source is known for them.
-
-        Those that stem from one of `sources`, which has its outputs elsewhere, are set aside.
-        """
-        output = self.journal.output
-        strays = cleanup.sweep(output, self.journal.records.values())
-        second_sets = cleanup.made_from(sources, strays, output) if sources else []
-        for stray in second_sets:
-            self.guard.clear(f"{output}/images/{stray}")
-            self.guard.clear(f"{output}/labels/{os.path.splitext(stray)[0]}.txt")
-        if strays := sorted(set(strays).difference(second_sets)):
-            what = f"{count(len(strays), 'image')} of no known source ({some(strays)})"
-            self._notes.state([f"The output also holds {what}; they are left for you to remove."])
 
     def wrote(self) -> None:
         """Take note that outputs were written just now."""

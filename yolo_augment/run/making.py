@@ -9,6 +9,7 @@ from yolo_augment.common.timing import stage
 from yolo_augment.output import writer
 from yolo_augment.output.record import Record
 from yolo_augment.run.keeper import Keeper
+from yolo_augment.run.placement import Placer
 from yolo_augment.run.schedule import Scheduler
 from yolo_augment.run.summary import Summary
 from yolo_augment.workers.dispatch import Dispatcher
@@ -20,10 +21,11 @@ REJECTIONS_SHOWN = 20  # in one pass; rejected.txt has them all
 
 
 class Maker:
-    def __init__(self, keeper: Keeper, scheduler: Scheduler, summary: Summary) -> None:
+    def __init__(self, keeper: Keeper, scheduler: Scheduler, placer: Placer, summary: Summary) -> None:
         self._keeper = keeper
         self._journal = keeper.journal
         self._scheduler = scheduler
+        self._placer = placer
         self._summary = summary
         self._rejections_shown = 0
 
@@ -61,4 +63,6 @@ class Maker:
         has_started = os.path.exists(writer.log_path(self._journal.output, result.name))  # which removed the old ones
         if result.digest not in ("", record.digest) and not has_started:
             record = self._keeper.withdraw(record, delete=False)
+        if result.has_stale_files:
+            self._placer.clear_names(record)
         return record

@@ -11,13 +11,15 @@ from yolo_augment.datasets.dataset import Dataset, unlabelled_notes
 from yolo_augment.datasets.options import Unlabelled
 from yolo_augment.datasets.source import Source
 from yolo_augment.formats.splits import HELD_OUT
-from yolo_augment.output.finder import SourceFinder
+from yolo_augment.output import cleanup
 from yolo_augment.output.manifest import REJECTED_FILE
 from yolo_augment.output.record import Record, Status
 from yolo_augment.run import balance, disk_space, top_files
 from yolo_augment.run.absent import Absence
+from yolo_augment.run.class_changes import note_class_changes
 from yolo_augment.run.context import Fingerprints, make_context
-from yolo_augment.run.dividing import Divider, is_unplaced
+from yolo_augment.run.dividing import BY_PICTURE, Divider, is_unplaced
+from yolo_augment.run.earlier_splits import follow_pictures
 from yolo_augment.run.keeper import Keeper
 from yolo_augment.run.making import REJECTIONS_SHOWN, Maker, Progress
 from yolo_augment.run.notes import Notes
@@ -26,7 +28,8 @@ from yolo_augment.run.placement import Placer
 from yolo_augment.run.renames import Renames
 from yolo_augment.run.retire import Retirer
 from yolo_augment.run.schedule import Scheduler
-from yolo_augment.run.splits import choose_split
+from yolo_augment.run.splits import Assignment, SplitRule, choose_split, group_by_name
+from yolo_augment.run.strays import sweep
 from yolo_augment.run.summary import Summary
 from yolo_augment.run.twins import Twins
 from yolo_augment.run.waiting import find_waiting
@@ -70,15 +73,14 @@ class Pass:
         self._placer = Placer(dataset, self._keeper, self._retirer, self._split_rule is not None, self._notes)
         fingerprints = Fingerprints(self._settings, self._context)
         self._scheduler = Scheduler(self._settings, fingerprints, self._journal, self._placer)
-        self._classes_changed = False
 
     def run(self) -> None:
         session, keeper = self._session, self._keeper
         with stage("scan"):
             inspected = keeper.start_pass(self._dataset.layout.root)
             tasks = self._schedule()
-            if inspected:
-                self._sweep()
+            if inspected or (tasks and not self._journal.recall("swept")):
+                sweep(keeper, self._dataset, self._context.limits, self._notes)
         if tasks:
             self._make(tasks)
         session.dispatcher.sitting_out.clear()
@@ -101,7 +103,7 @@ class Pass:
         predecessors = session.renames.find(dataset, self._absence)
         waiting = find_waiting(dataset, journal, predecessors, self._settings.unlabelled == Unlabelled.BACKGROUND)
         self._notes.state(unlabelled_notes(dataset.unlabelled, waiting))
-        self._classes_changed = self._retirer.mark_changed_classes(waiting)
+        note_class_changes(dataset, journal, frozen=self._absence.names | waiting)
         session.renames.retire(dataset, waiting, self._placer, self._retirer)
 
         ready = [source for source in dataset.listing.sources.values() if source.name not in waiting]
@@ -145,16 +147,22 @@ class Pass:
     ) -> list[Task]:
         session, records = self._session, self._journal.records
         self._keeper.inspect(records[source.name] for source in due if source.name in records)
-        assigned = {}
-        if self._split_rule and (new := [source for source in due if is_unplaced(records.get(source.name))]):
-            divider = Divider(new, self._split_rule, self._journal, session.pictures, self._notes)
-            assigned = divider.divide(
-                self._dataset.listing.sources, predecessors, self._placer.names, self._settings.seed
-            )
+        assigned = self._divide(due, self._split_rule, predecessors) if self._split_rule else {}
         placed = self._placer.place(due, assigned, session.cancel)
         self._scheduler.leave_out([source for source in due if source.name in left_out], placed)
         to_make = [source for source in due if source.name not in left_out]
         return self._scheduler.claim(to_make, placed, ready, session.rebuild, session.cancel)
+
+    def _divide(self, due: list[Source], rule: SplitRule, predecessors: Mapping[str, Record]) -> dict[str, Assignment]:
+        journal, pictures, sources = self._journal, self._session.pictures, self._dataset.listing.sources
+        assigned = {}
+        if new := [source for source in due if is_unplaced(journal.records.get(source.name))]:
+            divider = Divider(new, rule, journal, pictures, self._notes)
+            assigned = divider.divide(sources, predecessors, self._placer.names, self._settings.seed)
+        for name, split in follow_pictures(due, journal, pictures).items():
+            if not group_by_name(name, rule.pattern):
+                assigned[name] = Assignment(split, BY_PICTURE)
+        return assigned
 
     def _refuse_to_make_nothing(self, waiting: Collection[str]) -> None:
         layout = self._dataset.layout
@@ -166,30 +174,19 @@ class Pass:
         if not self._dataset.listing.unreadable and any(p.folder.images or p.folder.unsupported for p in layout.places):
             raise CannotRun(f"nothing can be made, as none of the images in {layout.root} is used")
 
-    def _sweep(self) -> None:
-        """With a new journal, outputs from before a photo was moved or renamed are known only by their picture."""
-        finder = None
-        if not self._journal.recall("swept"):
-            sources = [
-                source for name, source in self._dataset.listing.sources.items() if name in self._journal.records
-            ]
-            finder = SourceFinder(sources, self._context.limits)
-        self._keeper.sweep(finder)
-        self._journal.remember("swept", True)
-
     def _make(self, tasks: list[Task]) -> None:
         session = self._session
         if session.prune:
             self._retirer.prune()  # before the work too, which may need the room
         for note in disk_space.estimate(tasks, self._context, self._settings.output):
             self._notes.report(note)
-        Maker(self._keeper, self._scheduler, self._summary).make(
+        Maker(self._keeper, self._scheduler, self._placer, self._summary).make(
             tasks, self._context, session.dispatcher, session.progress
         )
         if not session.cancel.cancelled:
             self._keeper.replay_logs()
         if session.dispatcher.process_died:
-            self._keeper.sweep()
+            cleanup.sweep(self._journal.output, self._journal.records.values())  # for its temporary files
 
     def _list_rejected(self) -> None:
         listing = self._dataset.listing
@@ -222,7 +219,7 @@ class Pass:
             self._retirer.prune()
         if dataset.listing.sources:
             self._retirer.count_leftovers()
-        self._notes.state(top_files.write_data_yaml(self._keeper, dataset.classes, self._classes_changed))
+        self._notes.state(top_files.write_data_yaml(self._keeper, dataset.classes))
         if self._settings.balance:
             live = [self._journal.records.get(name) for name in dataset.listing.sources]
             training = [

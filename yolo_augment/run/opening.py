@@ -1,14 +1,19 @@
 """Checks before anything is written: the source exists, and the output is apart from it and is this dataset's."""
 
 import os
+from pathlib import Path
 
 from yolo_augment.common.cancel import CancelToken
+from yolo_augment.common.errors import CannotRun
 from yolo_augment.datasets.dataset import Dataset, read_dataset
 from yolo_augment.datasets.layout import Layout, find_layout
 from yolo_augment.datasets.options import DatasetOptions
 from yolo_augment.datasets.overlap import refuse_overlap
 from yolo_augment.datasets.source import ReadLimits
+from yolo_augment.formats.splits import HELD_OUT
+from yolo_augment.formats.yolo_yaml import USUAL_NAMES
 from yolo_augment.output import identity
+from yolo_augment.output.files import KINDS
 from yolo_augment.output.journal import Journal, journal_path
 from yolo_augment.settings.model import Settings
 
@@ -28,14 +33,17 @@ def locate_source(settings: Settings, cancel: CancelToken) -> Layout:
     return layout
 
 
-def confirm_dataset(dataset: Dataset, journal: Journal, limits: ReadLimits) -> bool:
+def confirm_dataset(dataset: Dataset, journal: Journal, settings: Settings) -> bool:
     """Make sure that the journal is open and is this dataset's. Returns whether it had to be opened again."""
-    reopened = journal.needs_reopening
+    limits, reopened = settings.options(ReadLimits), journal.needs_reopening
     if reopened:
         if not journal.path.exists():
             identity.refuse_other_images(journal.output, dataset, limits)
         journal.reopen()
-    path = os.path.realpath(dataset.layout.root)
+    # Several yamls in one folder can be several datasets.
+    is_named_yaml = not settings.images and os.path.isfile(settings.source)
+    is_usual = os.path.basename(settings.source) in USUAL_NAMES
+    path = os.path.realpath(settings.source if is_named_yaml and not is_usual else dataset.layout.root)
     recorded = journal.recall("source")
     if recorded != path:
         if not journal.recall("from format 1") or recorded:
@@ -44,3 +52,30 @@ def confirm_dataset(dataset: Dataset, journal: Journal, limits: ReadLimits) -> b
             )
         journal.remember("source", path)
     return reopened
+
+
+def refuse_lost_splits(dataset: Dataset, journal: Journal, rebuild: bool) -> None:
+    """A yaml or a list that has gone, perhaps only for a moment, must not turn val into train."""
+    layout, sources = dataset.layout, dataset.listing.sources
+    files = {os.path.basename(file) for statement in layout.stated_by for file in statement.files}
+    if (gone := set(journal.recall("stated by", [])) - files) and not rebuild:
+        held_out = [name for name, record in journal.records.items() if record.split in HELD_OUT]
+        loose = [name for name in held_out if name in sources and sources[name].split not in HELD_OUT]
+        if loose and not files - set(journal.recall("stated by")):  # a new file may well state other splits
+            raise CannotRun(
+                f"{min(gone)} no longer states the splits, so held-out photos such as {min(loose)} would be "
+                "trained on. If that is meant, give --rebuild"
+            )
+        if not all(name in sources for name in held_out):  # they may yet come back
+            files |= gone
+    journal.remember("stated by", sorted(files))
+
+
+def refuse_unmounted_output(journal: Journal, rebuild: bool) -> None:
+    """What is made into a bare mount point would later be hidden by older files, which do not fit the rest."""
+    for path in (f"{journal.output}/{kind}" for kind in KINDS):
+        if os.path.islink(path) and not os.path.exists(path):
+            raise CannotRun(f"{path} is a link to {os.readlink(path)}, which does not exist. Is its disk mounted?")
+        is_bare = os.path.islink(path) and os.path.isdir(path) and not any(Path(path).iterdir())
+        if is_bare and not rebuild and any(record.output_count for record in journal.records.values()):
+            raise CannotRun(f"{path} is a link to an empty folder. Is its disk mounted? If so, give --rebuild")

@@ -61,6 +61,8 @@ class Renames:
                 renamed[name] = sources[successor]
             elif placer.has_moved(sources[successor], records[name]):
                 moved[name] = None
+            else:
+                retirer.awaited.add(name)
         for name in waiting:
             if name in records and placer.has_moved(sources[name], records[name]):
                 moved[name] = None

@@ -1,6 +1,6 @@
 """Take outputs out of training: those known to be wrong at once, and leftovers when --prune asks."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from yolo_augment.common.text import count, some
 from yolo_augment.datasets.dataset import Dataset
@@ -8,6 +8,7 @@ from yolo_augment.datasets.source import ReadLimits, Source, image_part, read_sa
 from yolo_augment.formats.splits import Split
 from yolo_augment.output.record import Record, Status
 from yolo_augment.run.absent import Absence
+from yolo_augment.run.class_changes import mark_failed_sources
 from yolo_augment.run.keeper import Keeper
 from yolo_augment.run.notes import Notes
 
@@ -21,6 +22,7 @@ class Retirer:
         self._absence = absence
         self._limits = limits
         self._notes = notes
+        self.awaited: set[str] = set()  # absent sources whose successors wait for a label
 
     def replaced(self, successors: Mapping[str, Source | None], why: str) -> None:
         """Remove the outputs of sources that go elsewhere. They are set aside unless a successor can remake them."""
@@ -29,36 +31,24 @@ class Retirer:
         if records:
             self._notes.report(f"Removed the outputs of sources that {why}: {some([r.name for r in records])}")
 
-    def mark_changed_classes(self, waiting: Collection[str]) -> bool:
-        """Mark the outputs whose labels cannot follow a class that has got another name. Returns whether any has."""
-        journal, names = self._journal, self._dataset.classes.names
-        if not names:
-            return False
-        before = journal.recall("classes", [])
-        changed = {number for number, name in enumerate(before) if not _may_mean_the_same(name, number, names)}
-        if changed:
-            frozen = [journal.records[name] for name in (*self._absence.names, *waiting) if name in journal.records]
-            # An interrupted source's classes are not on record yet.
-            wrong = [r for r in frozen if r.output_count and (changed & r.classes.keys() or r.status is Status.PENDING)]
-            journal.save(record._replace(status=Status.WRONG) for record in wrong)
-        journal.remember("classes", list(names))
-        return bool(changed)
-
     def wrong(self) -> None:
-        """Set aside marked outputs, images that have lost their label, and a deleted photo that is in another split."""
+        """Set aside marked outputs, images that have lost their label, and deleted photos that live ones contradict."""
         records = self._journal.records
+        mark_failed_sources(self._journal)
         marked = [record.name for record in records.values() if record.status is Status.WRONG and record.output_count]
         if self._absence.unmounted:
             if marked:
-                what = f"The outputs of {count(len(marked), 'missing source')} use classes that have changed"
+                what = (
+                    f"The outputs of {count(len(marked), 'missing or rejected source')} use classes that have changed"
+                )
                 self._notes.state([f"{what}. Do not train yet: they stay because {self._absence.unmounted}."])
             return
-        self.replaced(dict.fromkeys(marked), "are missing and use classes that have changed")
+        self.replaced(dict.fromkeys(marked), "are missing or rejected and use classes that have changed")
         for record in [record for record in records.values() if record.lacks_a_file]:
             unlabelled = [n for n, state in enumerate(record.outputs) if state.image.exists and not state.label.exists]
             if unlabelled:
                 self._journal.save([self._keeper.withdraw(record, delete=False, numbers=unlabelled)])
-        self.replaced(self._in_another_split(), "are now in another split")
+        self.replaced(self._contradicted(), "live on under another name, in another split or with other labels")
 
     def prune(self) -> None:
         if self._absence.unmounted:
@@ -103,7 +93,8 @@ class Retirer:
             return False
         return source.name == record.name or image_part(sample.digest) == image_part(record.digest)
 
-    def _in_another_split(self) -> dict[str, Source | None]:
+    def _contradicted(self) -> dict[str, Source | None]:
+        """Return the deleted sources whose very image a live one has, in another split or with other labels."""
         absent = {image_part(record.digest): record for record in self._absence.records if record.output_count}
         if not absent:
             return {}
@@ -111,12 +102,13 @@ class Retirer:
         for name, source in self._dataset.listing.sources.items():
             live = self._journal.records.get(name)
             old = absent.get(image_part(live.digest)) if live and live.status is Status.DONE else None
-            if live and old and not same_split(old.split, live.split):
+            if live and old and (old.digest != live.digest or not same_split(old.split, live.split)):
                 moved[old.name] = source
         return moved
 
     def _wanted(self, record: Record) -> int:
-        is_live = record.name not in self._absence.names and record.status is not Status.REJECTED
+        is_present = record.name not in self._absence.names or record.name in self.awaited
+        is_live = is_present and record.status is not Status.REJECTED
         return record.copies + 1 if is_live else 0
 
     def _with_leftovers(self) -> list[Record]:
@@ -133,9 +125,3 @@ class Retirer:
 def same_split(one: Split, other: Split) -> bool:
     """A dataset with no splits is all train."""
     return (one or Split.TRAIN) == (other or Split.TRAIN)
-
-
-def _may_mean_the_same(old_name: str, number: int, names: Sequence[str]) -> bool:
-    if old_name == f"class_{number}":  # it had no name
-        return True
-    return number < len(names) and names[number].strip().casefold() == old_name.strip().casefold()

@@ -5,7 +5,6 @@ import time
 
 from yolo_augment.common import timing
 from yolo_augment.common.cancel import Cancelled, CancelToken
-from yolo_augment.common.errors import CannotRun
 from yolo_augment.common.timing import stage
 from yolo_augment.datasets.dataset import Dataset, read_dataset
 from yolo_augment.datasets.options import DatasetOptions
@@ -15,7 +14,7 @@ from yolo_augment.run.keeper import Keeper
 from yolo_augment.run.making import Progress
 from yolo_augment.run.notes import Notes
 from yolo_augment.run.one_pass import Pass, Session
-from yolo_augment.run.opening import confirm_dataset, locate_source
+from yolo_augment.run.opening import confirm_dataset, locate_source, refuse_lost_splits, refuse_unmounted_output
 from yolo_augment.run.pictures import Pictures
 from yolo_augment.run.renames import Renames
 from yolo_augment.run.summary import Summary
@@ -45,7 +44,6 @@ class Runner:
         self._session = Session(
             settings, dispatcher, cancel, progress, self._notes, self._keeper, pictures, renames, twins, prune, rebuild
         )
-        self._stated_by: set[str] = set()
 
     def run(self) -> Summary:
         """Do all that is new. Raises CannotRun if the source or the output's disk fails."""
@@ -65,13 +63,11 @@ class Runner:
 
     def _read_dataset(self) -> Dataset:
         layout = locate_source(self._settings, self._cancel)
-        stated_by = {file for statement in layout.stated_by for file in statement.files}
-        if gone := self._stated_by - stated_by:  # or its vanishing for a moment would turn val into train
-            raise CannotRun(f"{min(gone)} no longer states the splits. If that is meant, start the run again")
-        self._stated_by = stated_by
         dataset = read_dataset(layout, self._settings.options(DatasetOptions), self._cancel)
-        if confirm_dataset(dataset, self._journal, self._settings.options(ReadLimits)):
+        if confirm_dataset(dataset, self._journal, self._settings):
             self._keeper.forget_the_disk()
+        refuse_unmounted_output(self._journal, self._session.rebuild)
+        refuse_lost_splits(dataset, self._journal, self._session.rebuild)
         if not dataset.listing.sources:
             dataset.notes.append(f"There are no images in {layout.root}. Is its disk mounted?")
         return dataset

@@ -41,7 +41,10 @@ def choose_split(settings: Settings, dataset: Dataset, journal: Journal) -> tupl
         return None, []
     if dataset.has_held_out:
         given = "SPLIT is set" if settings.split else "this output was made with --split"
-        raise CannotRun(f"{given}, but the source has a val or test split of its own")
+        raise CannotRun(
+            f"{given}, but the source has a val or test split of its own; "
+            "to divide train, give only its folder as --source"
+        )
     rule = SplitRule(percentages, settings.split_group or (earlier.pattern if earlier else None))
     if earlier and rule.pattern != earlier.pattern:
         _refuse_parted_groups(journal.records.values(), rule.pattern)

@@ -11,6 +11,7 @@ from yolo_augment.output import manifest
 from yolo_augment.output.files import write_whole
 from yolo_augment.output.manifest import DATA_YAML, REJECTED_FILE
 from yolo_augment.output.state import FileState, is_zero_filled
+from yolo_augment.run.class_changes import names_in_output
 from yolo_augment.run.keeper import Keeper
 
 
@@ -18,7 +19,7 @@ def write_rejected(keeper: Keeper, errors: Collection[str]) -> None:
     _update(keeper, REJECTED_FILE, manifest.rejected_list(errors))
 
 
-def write_data_yaml(keeper: Keeper, classes: Classes, classes_changed: bool) -> list[str]:
+def write_data_yaml(keeper: Keeper, classes: Classes) -> list[str]:
     """Only a dataset with splits gets one. Returns notes for the user."""
     journal = keeper.journal
     records = [record for record in journal.records.values() if record.split and record.output_count]
@@ -29,9 +30,18 @@ def write_data_yaml(keeper: Keeper, classes: Classes, classes_changed: bool) -> 
     data_yaml = files.pop(DATA_YAML)
     for name, content in files.items():
         _update(keeper, name, content)
-    if _content(path) and not yolo_yaml.is_ours(path) and not classes_changed:
+    names = list(classes.names)
+    has_new_names = names and names != journal.recall("yaml classes", names)
+    is_outdated = has_new_names and names != list(names_in_output(journal.output))
+    if _content(path) and not yolo_yaml.is_ours(path) and not is_outdated:
+        journal.remember("yaml classes", names)
         return [f"{path} is not this tool's, and is left as it is."]
+    if not journal.recall(f"file {DATA_YAML}"):  # format 1 kept no record of it, and passed on no other keys
+        earlier = manifest.training_files(records, classes._replace(other_keys={}), journal.output)[DATA_YAML]
+        if _content(path) == earlier != data_yaml:
+            journal.remember(f"file {DATA_YAML}", [FileState.of(earlier)])
     _update(keeper, DATA_YAML, data_yaml)
+    journal.remember("yaml classes", names)
     has_val = any(record.split is Split.VAL for record in records)
     return [] if has_val else [f"{path} has no val split, which training needs; --split makes one."]
 

@@ -1,9 +1,13 @@
 """A training photo that is the same picture as a held-out one is left out of train."""
 
+import itertools
+import os
 from collections.abc import Collection, Mapping
 
+from yolo_augment.common.errors import CannotRun
 from yolo_augment.common.text import count, some
 from yolo_augment.datasets.source import Source
+from yolo_augment.datasets.words import split_named
 from yolo_augment.formats.splits import HELD_OUT, Split
 from yolo_augment.output.journal import Journal
 from yolo_augment.run.notes import Notes
@@ -28,21 +32,28 @@ class Twins:
         twins = {name: twin for name, twin in known.items() if self._still_holds(name, twin, sources, changed)}
         changed |= (known.keys() - twins.keys()) & sources.keys()
         if changed:
-            train = [source for source in sources.values() if source.split not in HELD_OUT and source.name not in twins]
-            held_out = self._held_out_files(sources)
-            if train and held_out:
-                train_album = self._pictures.album(map(ImageFile.of_source, train))
-                held_out_album = self._pictures.album(held_out)
-                twins |= self._pictures.twins_across(train_album, held_out_album, changed)
+            twins |= self._compare(sources, changed, twins)
         self._journal.remember("twins", twins)
         self._compared = set(unsettled)
         return self._choose(twins, sources, waiting) if twins else set()
 
-    def _held_out_files(self, sources: Mapping[str, Source]) -> list[ImageFile]:
+    def _compare(self, sources: Mapping[str, Source], changed: set[str], known: Mapping[str, str]) -> dict[str, str]:
+        """A twin in test is preferred, because val is dropped if it is a copy of train."""
+        train = [source for source in sources.values() if source.split not in HELD_OUT]
+        val, test = (self._held_out_files(sources, split) for split in (Split.VAL, Split.TEST))
+        if not (train and (val or test)):
+            return {}
+        album = self._pictures.album(map(ImageFile.of_source, train))
+        in_test = self._pictures.twins_across(album, self._pictures.album(test), changed)
+        return in_test | self._pictures.twins_across(
+            album.without({*known, *in_test}), self._pictures.album(val), changed
+        )
+
+    def _held_out_files(self, sources: Mapping[str, Source], split: Split) -> list[ImageFile]:
         """A deleted source's outputs are still held out."""
-        files = [ImageFile.of_source(source) for source in sources.values() if source.split in HELD_OUT]
+        files = [ImageFile.of_source(source) for source in sources.values() if source.split is split]
         for name, record in self._journal.records.items():
-            if record.split in HELD_OUT and record.output_count and name not in sources:
+            if record.split is split and record.output_count and name not in sources:
                 files.append(ImageFile.of_output(record, self._journal.output))
         return files
 
@@ -55,14 +66,36 @@ class Twins:
         return bool(record and record.output_count)
 
     def _choose(self, twins: Mapping[str, str], sources: Mapping[str, Source], waiting: Collection[str]) -> set[str]:
+        """Leave out the twins; but if no training photo would be left, leave out val, and if need be test too."""
         train = {name for name, source in sources.items() if source.split not in HELD_OUT and name not in waiting}
-        splits: set[Split] = {sources[twin].split for twin in twins.values() if twin in sources}
-        if splits and train <= twins.keys():
-            names = " and ".join(sorted(splits, reverse=True))
-            self._notes.state([f"Every training photo is also a held-out one, so the output leaves out {names}."])
-            return {name for name, source in sources.items() if source.split in splits}
-        pairs = [f"{name} = {twin}" for name, twin in sorted(twins.items())]
-        self._notes.state(
-            [f"Left out of train, as the same picture is held out: {count(len(pairs), 'photo')} ({some(pairs, 20)})"]
+        left_out: set[str] = set()
+        for split in (Split.VAL, Split.TEST):
+            held_out = {name for name, source in sources.items() if source.split is split}
+            if train <= twins.keys() and not held_out.isdisjoint(twins.values()):
+                _refuse_folds(train, held_out)
+                self._notes.state([f"Every training photo is also a held-out one, so the output leaves out {split}."])
+                twins = {name: twin for name, twin in twins.items() if twin not in held_out}
+                left_out |= held_out
+        if pairs := [f"{name} = {twin}" for name, twin in sorted(twins.items())]:
+            what = f"{count(len(pairs), 'photo')} ({some(pairs, 20)})"
+            self._notes.state([f"Left out of train, as the same picture is held out: {what}"])
+        return left_out | twins.keys()
+
+
+def _refuse_folds(train: Collection[str], held_out: Collection[str]) -> None:
+    """In cross-validation too, every photo is held out somewhere."""
+    folds = _split_folders(held_out)
+    if len(folds) > 1 and len(_split_folders(train)) > 1:
+        raise CannotRun(
+            f"{some(sorted(folds))} look like the folds of a cross-validation, as each training photo is in one "
+            "of them; give --source one fold's folder or yaml"
         )
-        return set(twins)
+
+
+def _split_folders(names: Collection[str]) -> set[str]:
+    """Return the folders that are named for a split and hold these sources."""
+    found: set[str] = set()
+    for folder in {name.rpartition("/")[0] for name in names}:
+        paths = itertools.accumulate(folder.split("/"), os.path.join)
+        found.update(itertools.islice((path for path in paths if split_named(os.path.basename(path))), 1))
+    return found

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from yolo_augment.datasets.dataset import Dataset
 from yolo_augment.datasets.source import Source
-from yolo_augment.formats import yolo_yaml
 from yolo_augment.output.journal import Journal
 from yolo_augment.output.manifest import DATA_YAML
 from yolo_augment.output.names import output_folder, own_stem
@@ -22,7 +21,7 @@ def find_waiting(dataset: Dataset, journal: Journal, predecessors: Mapping[str, 
     lost = folders_without_labels(dataset.listing.sources.values(), records)
     is_new_journal = not journal.recall("scanned")
     # Photos and labels are copied in separately, so only at the first pass does a missing label mean no objects.
-    is_first_pass = is_new_journal and not yolo_yaml.is_ours(Path(output, DATA_YAML))
+    is_first_pass = is_new_journal and not all(Path(output, name).exists() for name in (DATA_YAML, "labels"))
     waiting = set()
     for source in dataset.unlabelled:
         record = records.get(source.name) or predecessors.get(source.name)

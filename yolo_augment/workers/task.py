@@ -1,5 +1,7 @@
 """The plain data that travels between the main loop and the workers."""
 
+import contextlib
+import os
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -40,6 +42,7 @@ class Result:
     name: str
     error: str = ""  # why the source failed
     retry: bool = False  # the cause lies outside its files, so the next poll tries again
+    has_stale_files: bool = False  # it failed, and has changed since files that the journal has lost were made from it
     digest: str = ""
     outputs: list[OutputState] = field(default_factory=list)
     classes: dict[int, tuple[int, int]] = field(default_factory=dict)  # labels in the source, and in all its outputs
@@ -59,7 +62,15 @@ def task_failure(task: Task, error: Exception) -> Result:
     """Return the result for a task that raised this. Its digest tells whether existing outputs are still right."""
     result = failure(task.source, error)
     result.digest = source_digest(task.source) if task.outputs else ""
+    result.has_stale_files = task.adopt and not result.retry and _is_newer_than_its_original(task)
     return result
+
+
+def _is_newer_than_its_original(task: Task) -> bool:
+    with contextlib.suppress(OSError):
+        changed = max(map(os.path.getmtime, filter(None, (task.source.image, task.source.label))))
+        return changed > os.path.getmtime(task.paths.image(0))
+    return False
 
 
 def failure(source: Source, error: Exception) -> Result:

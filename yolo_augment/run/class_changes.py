@@ -1,0 +1,69 @@
+"""When a class id gets another meaning, find the outputs whose labels cannot follow."""
+
+import contextlib
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from yolo_augment.common.errors import CannotRun
+from yolo_augment.datasets.dataset import Dataset
+from yolo_augment.formats import yolo_yaml
+from yolo_augment.output.journal import Journal
+from yolo_augment.output.manifest import DATA_YAML
+from yolo_augment.output.record import Record, Status
+
+
+def note_class_changes(dataset: Dataset, journal: Journal, frozen: Collection[str]) -> None:
+    """Mark the outputs of absent and waiting sources, the `frozen`, as wrong. Others are in doubt until made."""
+    names = dataset.classes.names
+    if not names:
+        return
+    before = journal.recall("classes")
+    is_new_journal = before is None
+    if is_new_journal:
+        before = names_in_output(journal.output) if yolo_yaml.is_ours(Path(journal.output, DATA_YAML)) else ()
+    changed = _changed_ids(before, names)
+    if changed:
+        # An interrupted source's classes are not on record yet.
+        users = [
+            record
+            for record in journal.records.values()
+            if record.output_count and (changed & record.classes.keys() or record.status is Status.PENDING)
+        ]
+        journal.remember("in doubt", sorted({*journal.recall("in doubt", []), *(record.name for record in users)}))
+        journal.save(filter(None, (_marked(record, record.name in frozen, dataset) for record in users)))
+        if is_new_journal:
+            journal.remember("changed ids", sorted(changed))
+    journal.remember("classes", list(names))
+
+
+def mark_failed_sources(journal: Journal) -> None:
+    """Mark the outputs of sources that were in doubt, and that could not be made."""
+    doubted = [journal.records[name] for name in journal.recall("in doubt", []) if name in journal.records]
+    journal.save(record._replace(status=Status.WRONG) for record in doubted if record.error and record.output_count)
+    if doubted:
+        journal.remember("in doubt", [r.name for r in doubted if r.status is Status.PENDING and not r.error])
+
+
+def names_in_output(output: str) -> Sequence[str]:
+    with contextlib.suppress(OSError, CannotRun):
+        if description := yolo_yaml.read(Path(output, DATA_YAML)):
+            return description.classes.names
+    return ()
+
+
+def _changed_ids(before: Sequence[str], names: Sequence[str]) -> set[int]:
+    changed = set()
+    for number, old in enumerate(before):
+        is_same = number < len(names) and names[number].strip().casefold() == old.strip().casefold()
+        if not is_same and old != f"class_{number}":  # that one had no name
+            changed.add(number)
+    return changed
+
+
+def _marked(record: Record, is_frozen: bool, dataset: Dataset) -> Record | None:
+    if is_frozen:
+        return record._replace(status=Status.WRONG)
+    class_count = dataset.rules.class_count
+    if class_count and max(record.classes, default=0) >= class_count:  # to be read again, and rejected if still so
+        return record._replace(status=Status.PENDING)
+    return None

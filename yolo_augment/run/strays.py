@@ -1,0 +1,62 @@
+"""Strays: images in the output that training will read, although no record names them."""
+
+import contextlib
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from yolo_augment.common.errors import Rejected
+from yolo_augment.common.text import count, some
+from yolo_augment.datasets.dataset import Dataset
+from yolo_augment.datasets.source import ReadLimits
+from yolo_augment.datasets.words import split_named
+from yolo_augment.formats.splits import HELD_OUT
+from yolo_augment.formats.yolo_text import read_rows
+from yolo_augment.output import cleanup
+from yolo_augment.output.finder import SourceFinder
+from yolo_augment.run.keeper import Keeper
+from yolo_augment.run.notes import Notes
+
+
+def sweep(keeper: Keeper, dataset: Dataset, limits: ReadLimits, notes: Notes) -> None:
+    """Delete temporary files, and name the strays. After a lost journal, set aside those that are known to be wrong."""
+    journal, output = keeper.journal, keeper.journal.output
+    strays = cleanup.sweep(output, journal.records.values())
+    if not journal.recall("swept"):
+        wrong = _second_sets(strays, dataset, journal.records.keys(), output, limits)
+        if changed_ids := journal.recall("changed ids"):
+            wrong |= {stray for stray in strays if _uses(_label_of(stray, output), changed_ids, limits)}
+        for stray in sorted(wrong):
+            keeper.guard.clear(f"{output}/images/{stray}")
+            keeper.guard.clear(_label_of(stray, output))
+        strays = [stray for stray in strays if stray not in wrong]
+        journal.remember("changed ids", [])
+        # A source that waits for its label may yet turn out to have a second set.
+        journal.remember("swept", not strays or dataset.listing.sources.keys() <= journal.records.keys())
+    if strays:
+        what = f"{count(len(strays), 'image')} of no known source ({some(strays)})"
+        notes.state([f"The output also holds {what}; they are left for you to remove."])
+
+
+def _second_sets(
+    strays: list[str], dataset: Dataset, recorded: Collection[str], output: str, limits: ReadLimits
+) -> set[str]:
+    """Return the strays that stem from a source which has its outputs elsewhere, or is now held out."""
+    if not strays:
+        return set()
+    sources = dataset.listing.sources.values()
+    placed = SourceFinder((source for source in sources if source.name in recorded), limits)
+    held_out = SourceFinder((source for source in sources if source.split in HELD_OUT), limits)
+    in_train = [stray for stray in strays if not any(split_named(part) in HELD_OUT for part in stray.split("/")[:-1])]
+    return {*cleanup.made_from(placed, strays, output), *cleanup.made_from(held_out, in_train, output)}
+
+
+def _label_of(stray: str, output: str) -> str:
+    return f"{output}/labels/{os.path.splitext(stray)[0]}.txt"
+
+
+def _uses(label: str, class_ids: Collection[int], limits: ReadLimits) -> bool:
+    with contextlib.suppress(OSError, Rejected):
+        rows = read_rows(Path(label).read_bytes(), limits.max_label_rows).values()
+        return any(class_id in class_ids for class_id, *_ in rows)
+    return False
