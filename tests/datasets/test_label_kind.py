@@ -18,6 +18,7 @@ STRAY_POSE = "0 0.2 0.2 0.1 0.1 0.8 0.8 0.9 0.8 0.9 0.9\n"
         ([QUAD] * 3, 3),
         ([QUAD] * 9 + [PENTAGON], 0),
         ([QUAD, BOX], 0),
+        ([QUAD] * 9 + [QUAD + BOX], 10),
         ([SCORE_AND_TRACK, BOX], 1),
         ([SCORE_AND_TRACK, QUAD, QUAD + SCORE_AND_TRACK], 3),
         ([POSE] * 9 + [STRAY_POSE], 10),

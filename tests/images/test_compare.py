@@ -67,3 +67,9 @@ def test_groups_are_chains_of_near_copies_whatever_the_block_size(monkeypatch):
         monkeypatch.setattr(search, "_COLUMNS", columns)
         groups = search.near_groups(index)
         assert ((groups[:, None] == groups) == (expected[:, None] == expected)).all()
+
+
+def test_two_aliased_reductions_of_one_photo_are_the_same_picture():
+    grain = np.random.default_rng(0).integers(-25, 25, (1080, 1920, 1))
+    sharp = np.clip(picture((1920, 1080), 3) + grain, 0, 255).astype(np.uint8)
+    assert same_picture(*(image_of(cv2.resize(sharp, (side, side)), quality=95) for side in (640, 416)))

@@ -195,3 +195,8 @@ def test_raising_a_limit_tries_a_rejected_source_again(project):
     project.run(code=1)
     project.configure("")
     assert "7 copies" in project.run()
+
+
+def test_heic_under_a_suffix_that_trainers_cannot_read_is_rejected(project):
+    project.add("phone.jpg", image=heic(PIL))
+    assert "rename it to .heic" in project.run(code=1) and not project.images()

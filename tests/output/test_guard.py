@@ -130,6 +130,9 @@ def test_the_output_or_its_images_may_be_on_another_disk(project):
     assert len(os.listdir(project.folder / "disk two")) == 8
     (project.folder / "disk two").rename(project.folder / "away")
     assert "Is its disk mounted?" in project.run(code=2)
+    (project.folder / "disk two").mkdir()
+    assert "a link to an empty folder" in project.run(code=2)
+    assert "7 copies" in project.run("--rebuild")
 
 
 def test_a_folder_of_outputs_moved_behind_a_link_is_refused_and_left(done):
@@ -146,3 +149,26 @@ def test_a_source_file_that_links_into_the_output_is_refused(done, name):
     link.unlink()
     link.symlink_to(done.output / name)
     assert "leads into the output" in done.run("--seed", 1, code=2)
+
+
+def test_the_journals_folder_must_not_be_a_link_into_the_source(project):
+    project.add("a.jpg")
+    project.output.mkdir()
+    (project.output / ".yolo-augment").symlink_to(project.source / "labels")
+    assert "overlaps" in project.run(code=2) and os.listdir(project.source / "labels") == ["a.txt"]
+
+
+def test_a_users_own_data_yaml_is_set_aside_only_when_it_lacks_a_class(project):
+    add_yaml_dataset(project)
+    project.run()
+    mine = edit(project, "data.yaml", b"train: images/train\nval: images/val\nnames: [cat, dog]\n")
+    assert "left as it is" in project.run("--rebuild") and project.files()["data.yaml"] == mine
+    add_yaml_dataset(project, "[cat, dog, owl]", "", "")
+    project.run()
+    assert set_aside(project) == {"data.yaml": mine} and b"owl" in project.files()["data.yaml"]
+
+
+def test_an_emptied_label_stays_even_with_an_old_time(done):
+    edit(done, "labels/a_1.txt", b"")
+    os.utime(done.output / "labels/a_1.txt", (1e9, 1e9))
+    assert not rewritten(done)[0]

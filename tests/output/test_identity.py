@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from helpers import encode, picture
+from helpers import BOX, encode, picture
 from output_helpers import (
     cut_power,
     edit,
@@ -107,3 +107,22 @@ def test_after_a_lost_journal_only_what_shows_the_source_is_adopted(done):
     cut_power(done.output / "labels/b_2.txt")
     names, text = rewritten(done)
     assert names == pairs("a", range(8)) | pairs("b", [1, 2]) and "8 images of no known source (sub/c.jpg" in text
+
+
+def test_a_users_photo_under_a_copys_name_is_never_deleted(project):
+    original = project.add("IMG.jpg").read_bytes()
+    mine = {"images/IMG_1.jpg": project.photo(), "labels/IMG_1.txt": b"1 0.2 0.2 0.1 0.1"}
+    for name, content in {"images/IMG.jpg": original, "labels/IMG.txt": BOX, **mine}.items():
+        project.put(f"../data-processed/{name}", content)
+    project.run()
+    project.run("--rebuild")
+    assert set_aside(project) == mine
+
+
+def test_two_yamls_in_one_folder_can_be_two_datasets(project):
+    for name in ("cats", "cars"):
+        project.add(f"{name}/{name}.jpg")
+        project.put(f"{name}.yaml", f"train: images/{name}\nnames: [{name}]")
+    project.run("--source", "data/cats.yaml")
+    before = project.files()
+    assert "another dataset" in project.run("--source", "data/cars.yaml", code=2) and project.files() == before

@@ -139,3 +139,15 @@ def test_an_output_of_a_misread_dataset_is_corrected_and_keeps_its_paths_and_dra
     for label in ("labels/pets/train/a_1.txt", "labels/pets/train/b_1.txt"):
         assert project.files()[label] == before[label]
     assert not set_aside(project)
+
+
+def test_the_migration_keeps_an_edited_data_yaml(format_1):
+    mine = edit(format_1, "data.yaml", (format_1.output / "data.yaml").read_bytes() + b"cache: true\n")
+    format_1.run(*FORMAT_1_FLAGS)
+    assert mine in format_1.files().values()
+
+
+def test_the_migration_finds_an_image_that_was_zero_filled_before_it(format_1):
+    image = min(format_1.output.glob("images/train/*_1.jpg"))
+    cut_power(image)
+    assert "1 copy" in format_1.run(*FORMAT_1_FLAGS) and image.read_bytes().startswith(b"\xff\xd8")

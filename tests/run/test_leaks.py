@@ -1,12 +1,13 @@
 """Nothing that is held out reaches training: twins in a user's split, and near copies under --split."""
 
 import os
+import shutil
 from collections import Counter
 
 import cv2
 import pytest
 from helpers import encode, texture, video
-from output_helpers import SPY_ON_OPEN, add_yaml_dataset, pairs, rewritten, saved_again, set_aside
+from output_helpers import SPY_ON_OPEN, add_yaml_dataset, lose_journal, pairs, rewritten, saved_again, set_aside
 
 
 def halved(pixels):
@@ -122,3 +123,38 @@ def test_a_folder_that_becomes_held_out_loses_its_copies(project):
     project.put("val.txt", "images/two/b.jpg")
     assert "have changed their split" in project.run()
     assert project.files().keys() == pairs("one/a", range(8)) | pairs("val/two/b", [0]) | {"data.yaml"}
+
+
+def test_test_is_kept_when_val_is_a_copy_of_train(project):
+    for number, splits in enumerate([("train", "val"), ("train", "val"), ("train", "test")]):
+        for split in splits:
+            project.add(f"{split}/{split}{number}.jpg", image=encode(texture(number)))
+    assert "given only the train folder" in project.run("-n", 0)
+    assert split_of(project) == {"train0": "train", "train1": "train", "test2": "test"}
+
+
+def val_pictures(project):
+    return set(project.files(project.output / "images/val").values())
+
+
+def test_pictures_keep_their_splits_when_the_files_are_renumbered(project):
+    add_frames(project, "p", map(texture, range(8)))
+    project.run("--split", "50/50", "-n", 0)
+    held_out = val_pictures(project)
+    add_frames(project, "p", map(texture, [8, *range(8)]))
+    project.run("-n", 0)
+    assert held_out <= val_pictures(project) and len(project.images()) == 9
+
+
+@pytest.mark.parametrize("names", [["a", "a_2", "b", "b_2", "c", "c_2"], list("fedcba")])
+def test_pictures_keep_their_splits_when_the_journal_is_lost_and_names_clash_or_change(project, names):
+    for number, name in enumerate(["a", "a_2", "b", "b_2", "c", "c_2"]):
+        project.add(f"{name}.jpg", image=encode(texture(number)))
+    project.run("--split", "50/50", "-n", 0)
+    held_out = val_pictures(project)
+    lose_journal(project)
+    shutil.rmtree(project.source)
+    for number, name in enumerate(names):
+        project.add(f"{name}.jpg", image=encode(texture(number)))
+    project.run("--split", "50/50", "-n", 0, "--seed", 3)
+    assert val_pictures(project) == held_out and len(project.images()) == 6

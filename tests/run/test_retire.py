@@ -76,9 +76,12 @@ def test_a_photo_moved_to_val_leaves_train(project, saved, journal):
     assert like_a_fresh_run(project) and bool(set_aside(project)) == (saved or journal == "lost")
 
 
-def test_a_photo_moved_to_val_leaves_train_before_its_label_follows(project):
+@pytest.mark.parametrize("journal", ["kept", "lost"])
+def test_a_photo_moved_to_val_leaves_train_before_its_label_follows(project, journal):
     add_yaml_dataset(project)
     project.run()
+    if journal == "lost":
+        lose_journal(project)
     move(project, "train/a", "val/a", with_label=False)
     assert "Waiting for a label file: 1 image (val/a.jpg)" in project.run()
     assert set_aside(project).keys() == pairs("train/a", range(8))
@@ -153,3 +156,47 @@ def test_only_the_first_pass_takes_photos_with_no_label_as_backgrounds(project, 
         project.put("labels/train/late.txt", "")
     flags = ["--unlabelled", "background"] if settled_by == "the flag" else []
     assert rewritten(project, *flags)[0] == pairs("train/late", range(8))
+
+
+def test_a_renamed_photo_whose_label_has_not_followed_never_becomes_a_background(done):
+    move(done, "a", "new", with_label=False)
+    for _ in range(2):
+        assert "Waiting for a label file: 1 image (new.jpg)" in done.run("--prune", "--unlabelled", "background")
+    assert pairs("a", range(8)) < done.files().keys()
+
+
+def test_a_deleted_duplicate_leaves_once_the_live_photo_has_other_labels(done):
+    done.add("copy.jpg", image=(done.source / "images/a.jpg").read_bytes())
+    done.run()
+    (done.source / "images/a.jpg").unlink()
+    done.run()
+    assert "a_1.jpg" in done.images()
+    done.put("labels/copy.txt", "1" + BOX[1:])
+    done.run()
+    assert "copy_1.jpg" in done.images() and pairs("a", range(8)).isdisjoint(done.files())
+
+
+def test_outputs_that_use_a_class_that_was_removed_leave(project):
+    add_yaml_dataset(project, "[cat, dog, fox]")
+    project.put("labels/train/b.txt", "2" + BOX[1:])
+    project.run()
+    add_yaml_dataset(project, "[cat, dog]", "", "")
+    project.run(code=1)
+    assert set_aside(project).keys() == pairs("train/b", range(8))
+
+
+def test_after_a_lost_journal_a_changed_and_rejected_source_still_loses_its_outputs(done):
+    lose_journal(done)
+    done.put("labels/a.txt", "dog 0.2 0.2 0.1 0.1")
+    done.run(code=1)
+    assert set_aside(done).keys() == pairs("a", range(8))
+
+
+def test_after_a_lost_journal_a_deleted_sources_outputs_still_leave_when_their_class_changes(project):
+    add_yaml_dataset(project)
+    project.run()
+    lose_journal(project)
+    (project.source / "images/train/a.jpg").unlink()
+    add_yaml_dataset(project, "[dog, cat]", "", "")
+    project.run()
+    assert pairs("train/a", range(8)) <= set_aside(project).keys() and "train/a.jpg" not in project.images()

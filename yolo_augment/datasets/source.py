@@ -8,7 +8,7 @@ from typing import NamedTuple
 from yolo_augment.common.errors import Rejected
 from yolo_augment.formats.splits import HELD_OUT, Split
 from yolo_augment.formats.yolo_rows import parse
-from yolo_augment.images.decode import SourceImage, open_image
+from yolo_augment.images.decode import SourceImage, is_heic, open_image
 from yolo_augment.labels.model import Fitted, LabelRules
 
 _TRAINERS_SUFFIX = {".jpe": ".jpg", ".jfif": ".jpg", ".gif": ".jpg", ".j2k": ".jp2", ".jpx": ".jp2"}
@@ -72,6 +72,8 @@ def read_sample(source: Source, limits: ReadLimits, rules: LabelRules) -> Sample
     try:
         image_data = read_image_file(source.image, limits)
         image = open_image(image_data, limits.max_megapixels)
+        if is_heic(image_data) and source.suffix.lower() not in (".heic", ".heif"):
+            raise Rejected("a HEIC image, which trainers cannot read under this suffix; rename it to .heic")
         at_fault = source.label or at_fault
         label_data = read_label(source)
         parsed = parse(label_data, image.size, rules, limits.max_label_rows, keep_values=source.split in HELD_OUT)

@@ -99,8 +99,12 @@ def open_image(data: bytes, max_megapixels: float) -> SourceImage:
     return image.decoded() if stored_as_rgb else image
 
 
+def is_heic(data: bytes) -> bool:
+    return data[4:8] == b"ftyp" and data[8:12] in HEIF_BRANDS and b"avif" not in data[:64]
+
+
 def _open_header(data: bytes) -> Image.Image:
-    if data[4:8] == b"ftyp" and data[8:12] in HEIF_BRANDS and b"avif" not in data[:64]:
+    if is_heic(data):
         import pillow_heif  # few datasets need it
 
         return pillow_heif.HeifImageFile(io.BytesIO(data))

@@ -219,7 +219,7 @@ class Pass:
             self._retirer.prune()
         if dataset.listing.sources:
             self._retirer.count_leftovers()
-        self._notes.state(top_files.write_data_yaml(self._keeper, dataset.classes))
+        self._notes.state(top_files.write_data_yaml(self._keeper, dataset))
         if self._settings.balance:
             live = [self._journal.records.get(name) for name in dataset.listing.sources]
             training = [

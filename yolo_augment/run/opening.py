@@ -63,8 +63,8 @@ def refuse_lost_splits(dataset: Dataset, journal: Journal, rebuild: bool) -> Non
         loose = [name for name in held_out if name in sources and sources[name].split not in HELD_OUT]
         if loose and not files - set(journal.recall("stated by")):  # a new file may well state other splits
             raise CannotRun(
-                f"{min(gone)} no longer states the splits, so held-out photos such as {min(loose)} would be "
-                "trained on. If that is meant, give --rebuild"
+                f"{' with '.join(sorted(gone))} no longer states the splits, so held-out photos such as {min(loose)} "
+                "would be trained on. If that is meant, give --rebuild"
             )
         if not all(name in sources for name in held_out):  # they may yet come back
             files |= gone

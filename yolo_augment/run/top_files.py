@@ -4,8 +4,8 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
+from yolo_augment.datasets.dataset import Dataset
 from yolo_augment.formats import yolo_yaml
-from yolo_augment.formats.description import Classes
 from yolo_augment.formats.splits import Split
 from yolo_augment.output import manifest
 from yolo_augment.output.files import write_whole
@@ -19,9 +19,9 @@ def write_rejected(keeper: Keeper, errors: Collection[str]) -> None:
     _update(keeper, REJECTED_FILE, manifest.rejected_list(errors))
 
 
-def write_data_yaml(keeper: Keeper, classes: Classes) -> list[str]:
+def write_data_yaml(keeper: Keeper, dataset: Dataset) -> list[str]:
     """Only a dataset with splits gets one. Returns notes for the user."""
-    journal = keeper.journal
+    journal, classes = keeper.journal, dataset.classes
     records = [record for record in journal.records.values() if record.split and record.output_count]
     if not records:
         return []
@@ -42,8 +42,10 @@ def write_data_yaml(keeper: Keeper, classes: Classes) -> list[str]:
             journal.remember(f"file {DATA_YAML}", [FileState.of(earlier)])
     _update(keeper, DATA_YAML, data_yaml)
     journal.remember("yaml classes", names)
-    has_val = any(record.split is Split.VAL for record in records)
-    return [] if has_val else [f"{path} has no val split, which training needs; --split makes one."]
+    if any(record.split is Split.VAL for record in records):
+        return []
+    given = ", given only the train folder as --source and a new --output" if dataset.has_held_out else ""
+    return [f"{path} has no val split, which training needs; --split makes one{given}."]
 
 
 def _update(keeper: Keeper, name: str, content: bytes) -> None:
