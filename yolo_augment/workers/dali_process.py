@@ -5,6 +5,7 @@ process stops every write that the card was making.
 """
 
 import functools
+import gc
 import queue
 import sys
 from collections import Counter
@@ -83,7 +84,7 @@ class DaliProcess:
         batch = execute(self._read(tasks, context), self._renderer, write_all, self._cancel)
         # The CPU gets a try at whatever failed for a reason outside its files.
         for result in batch.results:
-            if result.retry and result.written:  # it had been group, so the fault arose here
+            if result.retry and result.written:  # it had been prepared, so the fault arose here
                 batch.device_error = batch.device_error or result.error
         batch.results = [result for result in batch.results if not result.retry]
         if self._setup.options.nv_encoder:
@@ -94,6 +95,7 @@ class DaliProcess:
 
     def release(self) -> None:
         self._renderer.release()
+        gc.collect()  # a traced graph is full of cycles, and the collector seldom runs here
 
     def _read(self, tasks: list[Task], context: Context) -> Iterator[PreparedGroup]:
         while tasks:
