@@ -73,4 +73,5 @@ def test_preview_takes_names_and_refuses_to_write_among_the_images(project):
     assert heights[0] + 250 < heights[1] < heights[0] + 400
     assert "one/b.jpg, two/b.jpg" in project.command("preview", "b.jpg", code=2)
     assert "ghost.jpg" in project.command("preview", "ghost.jpg", code=2)
+    assert ".png" in project.command("preview", "--out", "sheet.txt", code=2)
     assert "among the images" in project.command("preview", "--out", "data/images/a.jpg", code=2)

@@ -109,6 +109,8 @@ def test_a_yaml_whose_paths_match_nothing_here_is_ignored_only_when_it_was_not_a
         ("train: [unclosed\n", "not valid YAML"),
         ("train: images/train\nkpt_shape: [17, 4]\n", "kpt_shape"),
         ("train: images/train\nkpt_shape: [3, 3]\nflip_idx: [1, 0]\n", "flip_idx"),
+        ("train: images/train\nkpt_shape: [2, 3]\nflip_idx: [1, 1]\n", "index once"),
+        ("train: 0.8\nval: 0.2\n", "0.8"),
         ("train: images/train\nnames: {car: 0}\n", "names"),
     ],
 )
@@ -257,6 +259,7 @@ def test_a_roboflow_export_with_no_valid_folder_can_be_split(project):
     ("files", "named"),
     [
         ({"a.yaml": "train: images/train\nval: images/val", "b.yaml": "train: images/val"}, "state different splits"),
+        ({"one/val.txt": "images/val/va.jpg", "two/test.txt": "images/val/va.jpg"}, "state different splits"),
         ({"train.txt": "images/train/tr.jpg\nimages/val/va.jpg"}, "its folder says val"),
         (
             {"labels/train/classes.txt": "cat\ndog", "labels/val/classes.txt": "dog\ncat"},

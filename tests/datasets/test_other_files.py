@@ -138,3 +138,22 @@ def test_a_split_that_is_no_longer_stated_stops_the_run_until_rebuild(project, n
     assert f"{name} no longer states the splits" in project.run("-n", 1, code=2) and project.files() == before
     project.run("-n", 1, "--rebuild")
     assert "two/v_1.jpg" in project.images()
+
+
+def test_class_names_are_found_beside_a_label_folder_that_is_given(project):
+    add_sources(project, "train/a.jpg", "val/v.jpg", images="photos", labels="../export/boxes")
+    project.put("../export/classes.txt", "cat\ndog")
+    project.run("-n", 0, "--images", "data/photos", "--labels", "export/boxes")
+    assert output_names(project) == ["cat", "dog"]
+
+
+def test_an_obj_data_whose_lists_were_never_made_is_ignored(project):
+    add_sources(project, "train/a.jpg", "val/v.jpg")
+    project.put("obj.data", "classes=2\ntrain=data/train.txt\nvalid=data/valid.txt")
+    assert "paths are ignored" in project.run("-n", 1) and project.images() == A_TRAINS_AND_V_IS_VAL
+
+
+def test_an_output_can_be_the_source_of_another_run(project):
+    project.add("a.jpg")
+    project.run("-n", 1)
+    assert "2 sources, 2 copies" in project.run("-n", 1, "--source", project.output, "--output", "again")

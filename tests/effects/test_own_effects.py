@@ -189,6 +189,14 @@ def test_a_recipe_that_only_mirrors_is_a_wrong_setting_for_pose_data_with_no_fli
     assert "flip_idx" in project.run("--kpt-shape", 1, 3, "-n", 1, code=2)
 
 
+def test_a_recipe_with_too_little_variety_once_mirrored_copies_are_left_out_is_a_wrong_setting(project):
+    project.add("a.jpg", "0 0.5 0.5 0.4 0.4 0.4 0.5 2")
+    project.configure(
+        "def mine(plan, rng): plan.transform(rng.choice([-1, 0.9]), 0, 0, 1)\nRECIPE = {'mine': {'p': 1}}"
+    )
+    assert "flip_idx" in project.run("--kpt-shape", 1, 3, "-n", 2, code=2)
+
+
 TINT = "LEVELS = 9\ndef tint(plan, rng):\n    plan.recolour(offset=LEVELS)\nRECIPE['tint'] = {'p': 1}\n"
 
 
@@ -202,8 +210,10 @@ def record_by_source_text(project):
         journal.execute("UPDATE sources SET settings = ?", [digest(settings)])
 
 
-def test_an_output_that_recorded_the_effects_text_is_kept_until_a_constant_changes(project):
-    project.add("a.jpg")
+@pytest.mark.parametrize("kpt_shape", ["", "kpt_shape: [1, 3]"])
+def test_an_output_that_recorded_the_effects_text_is_kept_until_a_constant_changes(project, kpt_shape):
+    project.add("a.jpg", "0 0.5 0.5 0.4 0.4" + (" 0.4 0.5 2" if kpt_shape else ""))
+    project.put("data.yaml", f"train: images\n{kpt_shape}")
     project.configure(TINT)
     project.run()
     record_by_source_text(project)
@@ -245,3 +255,12 @@ RECIPE = [
     counts = Counter(draw_plans(recipe, 0, str(index), (64, 48), None, 1)[0].effects for index in range(1000))
     expected = {"grey": 750, "motion_blur": 125, "gaussian_blur": 125}
     assert counts == pytest.approx({("affine", name, "affine"): count for name, count in expected.items()}, abs=40)
+
+
+def test_editing_a_class_in_the_users_own_module_makes_the_outputs_again(project):
+    project.add("a.jpg")
+    project.configure("from tints import Tint\ntint = Tint()\nRECIPE['tint'] = {'p': 1}")
+    for levels in (9, 20):
+        method = f"def __call__(self, plan, rng): plan.recolour(offset={levels})"
+        (project.folder / "tints.py").write_text(f"class Tint:\n    {method}")
+        assert "7 copies" in project.run()

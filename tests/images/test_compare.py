@@ -69,7 +69,10 @@ def test_groups_are_chains_of_near_copies_whatever_the_block_size(monkeypatch):
         assert ((groups[:, None] == groups) == (expected[:, None] == expected)).all()
 
 
-def test_two_aliased_reductions_of_one_photo_are_the_same_picture():
+def test_two_aliased_reductions_of_one_photo_are_the_same_picture_unless_an_object_differs():
     grain = np.random.default_rng(0).integers(-25, 25, (1080, 1920, 1))
     sharp = np.clip(picture((1920, 1080), 3) + grain, 0, 255).astype(np.uint8)
-    assert same_picture(*(image_of(cv2.resize(sharp, (side, side)), quality=95) for side in (640, 416)))
+    large, small = (cv2.resize(sharp, (side, side)) for side in (640, 416))
+    assert same_picture(image_of(large, quality=95), image_of(small, quality=95))
+    small[200:208, 200:208] = 255
+    assert not same_picture(image_of(large, quality=95), image_of(small, quality=95))

@@ -138,8 +138,9 @@ def test_an_oriented_box_at_the_edge_keeps_its_angle_and_its_width():
     assert sorted(sides) == pytest.approx([40, 210.5], abs=0.5) and angle % 90 == pytest.approx(20, abs=0.1)
 
 
-def test_a_long_oriented_box_across_the_whole_frame_stays_thin():
-    corners = cv2.boxPoints(((500, 500), (1500, 40), 30)) / SIZE
+@pytest.mark.parametrize("angle", [30, 45, 135])
+def test_a_long_oriented_box_across_the_whole_frame_stays_thin(angle):
+    corners = cv2.boxPoints(((500, 500), (1500, 40), angle)) / SIZE
     (row,) = table(normalised(("0 " + " ".join(map(str, corners.ravel()))).encode(), kind="obb"))
     _, sides, _ = cv2.minAreaRect((row[1:].reshape(4, 2) * SIZE).astype(np.float32))
     assert min(sides) == pytest.approx(40, abs=0.5)
@@ -151,3 +152,14 @@ def test_min_box_pixels_is_measured_in_the_source(project):
     )
     project.run("--max-size", 640)
     assert {tuple(row[0] for row in rows(path)) for path in project.output.glob("labels/a_*.txt")} == {(0,)}
+
+
+@pytest.mark.parametrize("angle", [20, 70, 110, 160])
+def test_an_oriented_box_across_the_frame_and_over_a_corner_gets_a_tight_outline(angle):
+    slope = np.tan(np.radians(angle))
+    centre = (500, 500 * abs(slope)) if abs(slope) < 1 else (500 / abs(slope), 500)
+    corners = cv2.boxPoints((centre, (3000, 120), angle)) / SIZE
+    (row,) = table(normalised(("0 " + " ".join(map(str, corners.ravel()))).encode(), kind="obb"))
+    frame = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
+    visible, _ = cv2.intersectConvexConvex(corners.astype(np.float32), frame)
+    assert cv2.contourArea(row[1:].reshape(4, 2).astype(np.float32)) < 1.3 * visible

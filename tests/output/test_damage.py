@@ -98,3 +98,8 @@ def test_a_worker_killed_from_outside_is_not_remembered(project):
     project.run(code=1)
     (project.folder / "killer").unlink()
     assert "7 copies" in project.run()
+
+
+def test_a_run_needs_few_open_files_however_many_it_writes(project):
+    project.add("a.jpg")
+    assert "200 copies" in project.run("-n", 200, limits={resource.RLIMIT_NOFILE: 200})

@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from helpers import BOX, encode, picture
+from helpers import BOX, encode, picture, wait_until
 from output_helpers import (
     cut_power,
     edit,
@@ -126,3 +126,23 @@ def test_two_yamls_in_one_folder_can_be_two_datasets(project):
     project.run("--source", "data/cats.yaml")
     before = project.files()
     assert "another dataset" in project.run("--source", "data/cars.yaml", code=2) and project.files() == before
+
+
+def test_a_smaller_version_of_the_photo_is_not_adopted_as_its_original(project):
+    project.add("a.jpg", image=encode(picture((192, 128))))
+    fill_as_the_script_does(project, "a.jpg", 7)
+    small = edit(project, "images/a.jpg", encode(Image.fromarray(picture((192, 128))).resize((96, 64))))
+    project.run()
+    assert like_a_fresh_run(project) and set_aside(project)["images/a.jpg"] == small
+
+
+def test_adopted_files_stay_adopted_when_the_run_that_completes_them_is_killed(project):
+    project.add("a.jpg", image=project.photo((640, 480)))
+    fill_as_the_script_does(project, "a.jpg", 3)
+    adopted = project.files()
+    process = project.start("-n", 900)
+    wait_until((project.output / "images/a_9.jpg").exists)
+    os.killpg(process.pid, 9)
+    process.wait()
+    project.run("-n", 3, "--prune")
+    assert project.files() == adopted

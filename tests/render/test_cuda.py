@@ -44,3 +44,18 @@ def test_the_wheels_nvjpeg_wins_over_a_toolkits_and_nothing_warns(tmp_path):
     done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, env=environment, capture_output=True, text=True)
     assert str(ours.resolve()) in done.stdout and str(tmp_path) not in done.stdout
     assert "cuFFT" not in done.stderr and "NPP" not in done.stderr
+
+
+def test_each_card_is_named(monkeypatch):
+    def set_to(value):
+        return lambda target, *_: setattr(target._obj, "value", value) or 0
+
+    driver = SimpleNamespace(
+        cuInit=lambda flags: 0,
+        cuDriverGetVersion=set_to(13000),
+        cuDeviceGetCount=set_to(2),
+        cuDeviceGet=lambda handle, device_id: set_to(device_id)(handle),
+        cuDeviceGetName=lambda name, size, handle: setattr(name, "value", b"Card %d" % handle.value) or 0,
+    )
+    monkeypatch.setattr(cuda, "_driver", lambda: driver)
+    assert cuda.list_cards() == ["Card 0", "Card 1"]

@@ -135,3 +135,9 @@ def test_one_huge_source_does_not_shrink_the_batches_of_the_others():
     requests += [request_for(str(index), SourceImage((1920, 1080))) for index in range(23)]
     batches = memory.into_batches(requests, 7, memory.card_budget(23.3e9, None) / PIPELINES, nvjpeg=True)
     assert len([batch for batch in batches if batch[0].name != "huge"]) == 3
+
+
+@pytest.mark.parametrize("primitive", ["field", "kernel", "noise"])
+def test_the_probe_uses_each_primitive(primitive):
+    plans = [plan for request in selfcheck.probe_requests() for plan in request.plans.values()]
+    assert any(getattr(plan, primitive) is not None for plan in plans)

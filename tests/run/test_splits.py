@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 import pytest
 import yaml
 from helpers import BOX, rows, wait_until
+from output_helpers import lose_journal, saved_again
 
 
 def splits_of(project):
@@ -177,3 +178,23 @@ def test_a_split_that_vanishes_is_not_pruned_and_stays_in_the_yaml(project, spli
     before = project.files()
     shutil.rmtree(project.source / split)
     assert "Nothing is pruned" in project.run("--prune") and project.files() == before
+
+
+def test_a_photo_that_was_saved_again_keeps_its_split_after_a_lost_journal(project):
+    photos = [project.add(f"p{index}.jpg") for index in range(10)]
+    project.run("--split", "50/50", "-n", 0)
+    before = splits_of(project)
+    lose_journal(project)
+    for photo in photos:
+        photo.write_bytes(saved_again(photo.read_bytes()))
+    project.run("--split", "50/50", "-n", 0, "--seed", 1)
+    assert splits_of(project) == before
+
+
+def test_held_out_photos_do_not_count_towards_the_balance_of_an_arrival(project):
+    for index in range(8):
+        project.add(f"train/common{index}.jpg")
+        project.add(f"val/rare{index}.jpg", "1" + BOX[1:])
+    project.run("--balance", "-n", 3)
+    project.add("train/rare.jpg", "1" + BOX[1:])
+    assert "1 source, 7 copies" in project.run("--balance", "-n", 3)

@@ -102,9 +102,10 @@ def test_a_signal_while_sleeping_ends_it_cleanly(project):
 
 def test_a_second_copy_is_refused_and_the_first_is_named(project):
     project.add("a.jpg")
+    project.put("../data-processed/.yolo-augment/lock", "left by a killed run")
     first = project.start()
     wait_until(lambda: "Done:" in project.log)
-    assert f"process {first.pid} " in project.run(code=2)
+    assert f"yolo-augment: process {first.pid} " in project.run(code=2)
 
 
 def test_a_source_that_kills_its_worker_costs_no_other(project):

@@ -44,6 +44,9 @@ def test_flags_override_a_config_file_which_overrides_the_defaults(project):
         ("\nSEED = 1 / 0", [], "mine.py, line 2"),
         ("", ["-n", "-1"], "NUM_AUGMENTATIONS"),
         ("", ["--split", "70/20/20"], "SPLIT"),
+        ("", ["--split", "100"], "SPLIT"),
+        ("", ["--split", "most/some"], "SPLIT"),
+        ("KPT_SHAPE = (17.0, 3)", [], "KPT_SHAPE"),
         ("", ["--device", "tpu"], "--device"),
         ("", ["--images", "data/images"], "LABELS"),
         ("", ["--label-kind", "pose"], "KPT_SHAPE"),
@@ -63,6 +66,7 @@ def test_a_wrong_setting_gets_one_line_that_names_it(project, config, flags, nam
 def test_imports_and_constants_in_capitals_are_not_mistyped_settings(tmp_path):
     (tmp_path / "mine.py").write_text(
         "import math as A\nfrom cv2 import INTER_AREA\nSIDE = 320\nMAX_SIZE = 2 * SIDE\n"
+        "class RGB: pass\ndef HSV(): pass\nif False: print(SEEDS)\n"
         "try:\n    import absent as B\nexcept ImportError:\n    B = None"
     )
     assert load_settings([ROOT / "config.py", tmp_path / "mine.py"], 7, {}).max_size == 640
@@ -93,5 +97,6 @@ def test_init_writes_the_defaults_with_their_comments_and_never_overwrites(proje
 
 
 @pytest.mark.parametrize("command", ["init", "preview", "check"])
-def test_each_command_has_help(project, command):
-    assert f"{command} [options]" in project.command(command, "--help")
+def test_each_command_has_help_with_only_its_own_flags(project, command):
+    text = project.command(command, "--help")
+    assert f"{command} [options]" in text and "--device" not in text

@@ -6,6 +6,7 @@ import numpy as np
 from yolo_augment.labels import polygons
 
 LARGEST_EXTENT = 1.0  # Ultralytics takes corners outside the frame, but not a box that is wider or higher than it
+LOOSEST_FIT = 4  # times the visible area
 
 
 def as_rectangles(points: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -20,7 +21,7 @@ def around_visible(corners: np.ndarray, visible: np.ndarray, visible_rows: np.nd
     """
     fitted = _enclose(visible, visible_rows, _axes(corners, sizes), sizes).reshape(-1, 4, 2)
     for row in np.flatnonzero(np.ptp(fitted, axis=1).max(1, initial=0) > LARGEST_EXTENT + 1e-6):
-        fitted[row] = _four_corners_around(visible[visible_rows == row])
+        fitted[row] = _four_corners_for(visible[visible_rows == row])
     return fitted.reshape(-1, 2)
 
 
@@ -42,16 +43,30 @@ def _enclose(points: np.ndarray, point_rows: np.ndarray, axes: np.ndarray, sizes
     return (corners @ axes / sizes[:, None]).reshape(-1, 2)
 
 
-def _four_corners_around(outline: np.ndarray) -> np.ndarray:
+def _four_corners_for(outline: np.ndarray) -> np.ndarray:
     """For an object that crosses the whole frame. Trainers fit their own rectangle to any four corners."""
-    low, high = outline.min(0), outline.max(0)
-    best = np.array([low, (high[0], low[1]), high, (low[0], high[1])])
     hull = cv2.convexHull(outline.astype(np.float32))[:, 0].astype(float)
+    around = _four_corners_around(hull)
+    if len(hull) < 4 or _area(around) <= LOOSEST_FIT * _area(hull):
+        return around
+    # A thin object through two opposite corners: only the whole frame would hold its tips, so they are cut off.
+    while len(hull) > 4:
+        hull = max((np.delete(hull, vertex, 0) for vertex in range(len(hull))), key=_area)
+    return hull
+
+
+def _area(polygon: np.ndarray) -> float:
+    return cv2.contourArea(polygon.astype(np.float32))
+
+
+def _four_corners_around(hull: np.ndarray) -> np.ndarray:
+    low, high = hull.min(0), hull.max(0)
+    best = np.array([low, (high[0], low[1]), high, (low[0], high[1])])
     while len(hull) > 4:  # drop the side whose neighbours meet at the least cost
         options = [merged for side in range(len(hull)) if (merged := _without_side(hull, side)) is not None]
         if not options:
             return best
-        hull = min(options, key=lambda option: cv2.contourArea(option.astype(np.float32)))
+        hull = min(options, key=_area)
     return hull if len(hull) == 4 else best
 
 
