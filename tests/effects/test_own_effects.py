@@ -1,11 +1,11 @@
 """Effects that users write, and recipes that nest."""
 
+import contextlib
 import inspect
-import json
 import re
-import sqlite3
 import sys
 from collections import Counter
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -14,6 +14,7 @@ from PIL import Image
 
 from yolo_augment.common.errors import Fatal
 from yolo_augment.effects.draw import draw_plans
+from yolo_augment.output.journal import Journal
 from yolo_augment.run.context import digest
 from yolo_augment.settings.load import load_settings
 
@@ -202,12 +203,12 @@ TINT = "LEVELS = 9\ndef tint(plan, rng):\n    plan.recolour(offset=LEVELS)\nRECI
 
 def record_by_source_text(project):
     """Rewrite the journal as release 0.1.0 wrote it, with the effect's text in place of its fingerprint."""
-    with sqlite3.connect(project.output / ".yolo-augment/journal.sqlite") as journal:
-        settings = json.loads(journal.execute("SELECT value FROM notes WHERE key = 'settings'").fetchone()[0])
+    with contextlib.closing(Journal(str(project.output))) as journal:
+        settings = deepcopy(journal.recall("settings"))
         *_, step = recipe_of(project.folder, TINT)
         settings["RECIPE"][-1][3] = inspect.getsource(step.effect.function)
-        journal.execute("UPDATE notes SET value = ? WHERE key = 'settings'", [json.dumps(settings)])
-        journal.execute("UPDATE sources SET settings = ?", [digest(settings)])
+        journal.remember("settings", settings)
+        journal.save([record._replace(settings=digest(settings)) for record in journal.records.values()])
 
 
 @pytest.mark.parametrize("kpt_shape", ["", "kpt_shape: [1, 3]"])
@@ -218,7 +219,7 @@ def test_an_output_that_recorded_the_effects_text_is_kept_until_a_constant_chang
     project.run()
     record_by_source_text(project)
     project.configure("# a comment\n" + TINT)
-    assert "0 copies, 1 skipped" in project.run()
+    assert "0 copies, 1 skipped, 0 rejected; labels" in project.run()
     project.configure(TINT.replace("= 9", "= 19"))
     assert "because RECIPE changed" in (text := project.run()) and "7 copies" in text
 

@@ -200,3 +200,15 @@ def test_after_a_lost_journal_a_deleted_sources_outputs_still_leave_when_their_c
     add_yaml_dataset(project, "[dog, cat]", "", "")
     project.run()
     assert pairs("train/a", range(8)) <= set_aside(project).keys() and "train/a.jpg" not in project.images()
+
+
+def test_after_a_lost_journal_a_read_error_removes_nothing(done):
+    lose_journal(done)
+    (done.source / "labels/a.txt").touch()
+    done.configure(
+        "import sys\n"
+        "def fail(event, args):\n"
+        "    if event == 'open' and str(args[0]).endswith('data/images/a.jpg'): raise OSError(5, 'I/O error')\n"
+        "sys.addaudithook(fail)"
+    )
+    assert "I/O error" in done.run(code=1) and not set_aside(done)
