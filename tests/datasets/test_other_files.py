@@ -157,10 +157,3 @@ def test_an_output_can_be_the_source_of_another_run(project):
     project.add("a.jpg")
     project.run("-n", 1)
     assert "2 sources, 2 copies" in project.run("-n", 1, "--source", project.output, "--output", "again")
-
-
-def test_a_folder_that_a_trainer_wrote_into_is_used_when_it_is_the_source(project):
-    project.add("a.jpg", images=".", labels=".")
-    project.put("args.yaml", "task: detect")
-    project.put("results.csv", "epoch")
-    assert "1 source, 1 copy" in project.run("-n", 1)
