@@ -76,3 +76,12 @@ def test_two_aliased_reductions_of_one_photo_are_the_same_picture_unless_an_obje
     assert same_picture(image_of(large, quality=95), image_of(small, quality=95))
     small[200:208, 200:208] = 255
     assert not same_picture(image_of(large, quality=95), image_of(small, quality=95))
+
+
+def test_a_twin_is_the_first_candidate_among_thousands_of_near_copies():
+    rng = np.random.default_rng(0)
+    frames = np.tile(np.frombuffer(thumbnail(image_of(PHOTO)), np.uint8), (5000, 1))
+    frames[np.arange(5000)[:, None], rng.integers(0, frames.shape[1], (5000, 3))] ^= 16
+    twins = rng.choice(5000, 200, replace=False)
+    found = search.twin_candidates(search.Index(frames[twins]), search.Index(frames), 4)
+    assert [found[row][0] for row in range(200)] == twins.tolist()

@@ -6,7 +6,6 @@ they are. The search multiplies short sketches of the descriptors, block by bloc
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -21,13 +20,10 @@ SKETCH_LENGTH = 128  # the lowest frequencies
 BLUR_SIGMA = 2
 FLATNESS = 8.0  # one more coordinate, the same for all: it gives pictures with no detail a direction, and a common one
 MOST_TWIN_DIFFERENCE = 20  # levels, in any pixel of the thumbnails
-SHORTLIST = 128
+SHORTLIST = 256
 _ROWS, _COLUMNS = 512, 16_384  # of a block of scores
-
-
-class _Candidate(NamedTuple):
-    squared_error: int
-    reference: int
+_WHOLE_ROWS = 128  # of a block that spans all the references
+_SAMPLE_STEP = 16
 
 
 class Index:
@@ -81,23 +77,33 @@ def near_groups(index: Index) -> np.ndarray:
 
 def twin_candidates(queries: Index, references: Index, most: int) -> dict[int, list[int]]:
     """Return, for each query that has any, the references that could be the same picture: the likeliest first."""
-    shortlists: dict[int, list[_Candidate]] = {}
-    for rows, columns, scores in _blocks(queries, references, SKETCH_TWIN):
-        for row, row_scores in zip(rows.tolist(), scores):
-            best = np.flatnonzero(row_scores > SKETCH_TWIN)
-            if len(best) > SHORTLIST:
-                best = np.argpartition(row_scores, -SHORTLIST)[-SHORTLIST:]
-            others = references.thumbnails[columns[best]]
-            differences = cv2.absdiff(others, np.broadcast_to(queries.thumbnails[row], others.shape).copy())
-            plausible = np.flatnonzero(differences.max(1) <= MOST_TWIN_DIFFERENCE)
-            errors = np.square(differences[plausible], dtype=np.int32).sum(1)
-            candidates = map(_Candidate, errors.tolist(), columns[best[plausible]].tolist())
-            shortlists[row] = sorted([*shortlists.get(row, []), *candidates])[:most]
     found = {}
-    for row, shortlist in shortlists.items():
-        if shortlist:
-            found[row] = [candidate.reference for candidate in shortlist]
+    for top in range(0, len(queries) if len(references) else 0, _WHOLE_ROWS):
+        scores = queries.sketches[top : top + _WHOLE_ROWS] @ references.sketches.T
+        for row in np.flatnonzero(scores.max(1) > SKETCH_TWIN).tolist():
+            if closest := _closest(queries.thumbnails[top + row], references, _shortlist(scores[row]))[:most]:
+                found[top + row] = closest
     return found
+
+
+def _shortlist(scores: np.ndarray) -> np.ndarray:
+    """Return the columns with the highest scores, in order. A sample gives a floor, which spares sorting them all."""
+    floor, sample = SKETCH_TWIN, scores[::_SAMPLE_STEP]
+    if len(sample) > SHORTLIST:
+        floor = max(floor, np.partition(sample, -SHORTLIST)[-SHORTLIST])
+    columns = np.flatnonzero(scores >= floor)
+    if len(columns) > SHORTLIST:
+        columns = np.sort(columns[np.argpartition(scores[columns], -SHORTLIST)[-SHORTLIST:]])
+    return columns
+
+
+def _closest(thumbnail: np.ndarray, references: Index, columns: np.ndarray) -> list[int]:
+    """Return those of the columns whose thumbnails differ little from this one, the closest first."""
+    others = references.thumbnails[columns]
+    differences = cv2.absdiff(others, np.broadcast_to(thumbnail, others.shape).copy())
+    plausible = np.flatnonzero(differences.max(1) <= MOST_TWIN_DIFFERENCE)
+    errors = np.square(differences[plausible], dtype=np.int32).sum(1)
+    return columns[plausible[np.argsort(errors, kind="stable")]].tolist()
 
 
 def _blocks(
