@@ -15,6 +15,7 @@ from yolo_augment.datasets.layout import Layout
 from yolo_augment.datasets.options import DatasetOptions, Unlabelled
 from yolo_augment.datasets.scan import Listing, scan
 from yolo_augment.datasets.source import Source
+from yolo_augment.formats import yolo_yaml
 from yolo_augment.formats.description import Classes
 from yolo_augment.formats.splits import HELD_OUT, SPLITS, Split
 from yolo_augment.labels.model import LabelKind, LabelRules
@@ -59,7 +60,7 @@ def read_dataset(layout: Layout, options: DatasetOptions, cancel: CancelToken) -
     classes = classes._replace(
         kpt_shape=options.kpt_shape or classes.kpt_shape, flip_idx=options.flip_idx or classes.flip_idx
     )
-    is_bounded = layout.has_yaml and classes_origin.lower().endswith((".yaml", ".yml"))
+    is_bounded = layout.has_yaml and classes_origin.lower().endswith(yolo_yaml.SUFFIXES)
     rules, kind = find_rules(options, classes, labelled, len(classes.names) if is_bounded else 0)
     if rules.kind is not LabelKind.POSE:
         classes = classes.without_keypoints()

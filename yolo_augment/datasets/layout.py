@@ -17,9 +17,10 @@ from yolo_augment.datasets.pairing import Pairer
 from yolo_augment.datasets.statements import Statement, read_statement
 from yolo_augment.datasets.tree import Folder, Place, Tree, is_foreign
 from yolo_augment.datasets.words import parts_below, says_only_images, split_named
+from yolo_augment.formats import yolo_yaml
 from yolo_augment.formats.splits import HELD_OUT, Split
 
-DESCRIPTIONS = (".yaml", ".yml", ".data")
+DESCRIPTIONS = (*yolo_yaml.SUFFIXES, ".data")
 MOST_FOLDERS_AROUND_A_FILE = 20_000  # a yaml may lie in a home folder
 
 

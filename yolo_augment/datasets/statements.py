@@ -36,7 +36,7 @@ class Statement:
 
     @property
     def is_yaml(self) -> bool:
-        return self.title.lower().endswith((".yaml", ".yml"))
+        return self.title.lower().endswith(yolo_yaml.SUFFIXES)
 
     def has(self, *splits: Split) -> bool:
         return any(entry.split in splits for entry in self.entries)

@@ -12,6 +12,11 @@ UNDECODABLE = "\N{REPLACEMENT CHARACTER}"
 SPLIT_KEYS = {"train": Split.TRAIN, "val": Split.VAL, "validation": Split.VAL, "valid": Split.VAL, "test": Split.TEST}
 
 
+def placeholder_name(number: int) -> str:
+    """Return what a class with no name is called."""
+    return f"class_{number}"
+
+
 class Classes(NamedTuple):
     """What is said about the labels."""
 
@@ -21,12 +26,12 @@ class Classes(NamedTuple):
     other_keys: Mapping[str, Any] = MappingProxyType({})  # of a yaml; they are passed on to the output's
 
     def name(self, number: int) -> str:
-        return self.names[number] if number < len(self.names) else f"class_{number}"
+        return self.names[number] if number < len(self.names) else placeholder_name(number)
 
     @property
     def is_unnamed(self) -> bool:
         """Whether only their number is known."""
-        return all(name == f"class_{number}" for number, name in enumerate(self.names))
+        return all(name == placeholder_name(number) for number, name in enumerate(self.names))
 
     def without_keypoints(self) -> "Classes":
         other_keys = {key: value for key, value in self.other_keys.items() if not key.startswith("kpt_")}

@@ -9,11 +9,19 @@ import yaml
 
 from yolo_augment.common.errors import CannotRun
 from yolo_augment.formats import safe_yaml
-from yolo_augment.formats.description import SPLIT_KEYS, Classes, Description, read_text, refuse_undecodable
+from yolo_augment.formats.description import (
+    SPLIT_KEYS,
+    Classes,
+    Description,
+    placeholder_name,
+    read_text,
+    refuse_undecodable,
+)
 from yolo_augment.formats.splits import SPLITS, Split
 from yolo_augment.labels.model import MAX_CLASS, is_flip_idx, is_kpt_shape
 
 HEADER = "# Written by yolo-augment, which keeps it up to date. Remove this line to keep your own edits.\n"
+SUFFIXES = (".yaml", ".yml")
 USUAL_NAMES = ("data.yaml", "data.yml", "dataset.yaml")
 _MENTIONS_A_DATASET = re.compile(r"""(?:^|[{,] *)["']?(?:train|val|valid|validation|names)["']? *:""", re.I | re.M)
 _NOT_PASSED_ON = re.compile(r"path|download|names|kpt_shape|flip_idx|minival|yaml_file|.*_(dir|path|root)")
@@ -109,4 +117,4 @@ def _classes(document: Mapping[str, Any], path: Path) -> Classes:
         raise CannotRun(f"{path}: kpt_shape must be [keypoints, 2 or 3], not {kpt_shape}")
     if flip_idx and not is_flip_idx(flip_idx):
         raise CannotRun(f"{path}: flip_idx must hold each keypoint's index once, not {flip_idx}")
-    return Classes([named.get(number, Classes().name(number)) for number in range(total)], kpt_shape, flip_idx)
+    return Classes([named.get(number, placeholder_name(number)) for number in range(total)], kpt_shape, flip_idx)

@@ -55,7 +55,7 @@ class Index:
 def nearest(queries: Index, references: Index) -> np.ndarray:
     """Return, for each query, a reference that is a near copy of it, or -1."""
     found = np.full(len(queries), -1)
-    for rows, columns, scores in _blocks(queries, references, SKETCH_NEAR):
+    for rows, columns, scores in _blocks(queries, references):
         open_rows = found[rows] < 0
         for row, column in _confirmed(queries, rows[open_rows], references, columns, scores[open_rows] > SKETCH_NEAR):
             found[row] = column
@@ -65,7 +65,7 @@ def nearest(queries: Index, references: Index) -> np.ndarray:
 def near_groups(index: Index) -> np.ndarray:
     """Return a group number for each row. Near copies share one, and so do chains of them."""
     groups = Groups(len(index))
-    for rows, columns, scores in _blocks(index, index, SKETCH_NEAR, earlier_only=True):
+    for rows, columns, scores in _blocks(index, index, earlier_only=True):
         hits = scores > SKETCH_NEAR
         # Each round links every row to one more group. So a fixed camera's frames cost one link each, not all pairs.
         while hits.any():
@@ -107,9 +107,9 @@ def _closest(thumbnail: np.ndarray, references: Index, columns: np.ndarray) -> l
 
 
 def _blocks(
-    queries: Index, references: Index, least: float, earlier_only: bool = False
+    queries: Index, references: Index, earlier_only: bool = False
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Yield row numbers, column numbers and sketch scores, for only those rows that have a score above `least`."""
+    """Yield row numbers, column numbers and sketch scores, for only those rows that have a hit."""
     for top in range(0, len(queries), _ROWS):
         rows = np.arange(top, min(top + _ROWS, len(queries)))
         end = rows[-1] if earlier_only else len(references)
@@ -119,7 +119,7 @@ def _blocks(
             if earlier_only and columns[-1] >= top:
                 own = max(0, top - left)
                 scores[:, own:][columns[own:] >= rows[:, None]] = 0
-            has_hit = scores.max(1) > least
+            has_hit = scores.max(1) > SKETCH_NEAR
             if has_hit.any():
                 yield rows[has_hit], columns, scores[has_hit]
 

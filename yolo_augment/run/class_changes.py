@@ -7,6 +7,7 @@ from pathlib import Path
 from yolo_augment.common.errors import CannotRun
 from yolo_augment.datasets.dataset import Dataset
 from yolo_augment.formats import yolo_yaml
+from yolo_augment.formats.description import placeholder_name
 from yolo_augment.output.journal import Journal
 from yolo_augment.output.manifest import DATA_YAML
 from yolo_augment.output.record import Record, Status
@@ -55,7 +56,7 @@ def _changed_ids(before: Sequence[str], names: Sequence[str]) -> set[int]:
     changed = set()
     for number, old in enumerate(before):
         is_same = number < len(names) and names[number].strip().casefold() == old.strip().casefold()
-        if not is_same and old != f"class_{number}":  # that one had no name
+        if not is_same and old != placeholder_name(number):
             changed.add(number)
     return changed
 

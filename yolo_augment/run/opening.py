@@ -58,10 +58,11 @@ def refuse_lost_splits(dataset: Dataset, journal: Journal, rebuild: bool) -> Non
     """A yaml or a list that has gone, perhaps only for a moment, must not turn val into train."""
     layout, sources = dataset.layout, dataset.listing.sources
     files = {os.path.basename(file) for statement in layout.stated_by for file in statement.files}
-    if (gone := set(journal.recall("stated by", [])) - files) and not rebuild:
+    before = set(journal.recall("stated by", []))
+    if (gone := before - files) and not rebuild:
         held_out = [name for name, record in journal.records.items() if record.split in HELD_OUT]
         loose = [name for name in held_out if name in sources and sources[name].split not in HELD_OUT]
-        if loose and not files - set(journal.recall("stated by")):  # a new file may well state other splits
+        if loose and not files - before:  # a new file may well state other splits
             raise CannotRun(
                 f"{' with '.join(sorted(gone))} no longer states the splits, so held-out photos such as {min(loose)} "
                 "would be trained on. If that is meant, give --rebuild"
