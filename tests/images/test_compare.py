@@ -4,11 +4,12 @@ import cv2
 import numpy as np
 import pytest
 from helpers import encode, picture, texture, video
-from PIL import Image
+from PIL import Image, ImageOps
 
 from yolo_augment.images import search
-from yolo_augment.images.compare import same_picture, thumbnail
+from yolo_augment.images.compare import same_picture
 from yolo_augment.images.decode import open_image
+from yolo_augment.images.thumbnail import thumbnails
 
 PHOTO = picture((640, 360), 3)
 
@@ -18,13 +19,21 @@ def image_of(pixels, kind="JPEG", **options):
 
 
 def index_of(images):
-    return search.Index(np.array([np.frombuffer(thumbnail(image), np.uint8) for image in images]))
+    return search.Index(np.array([np.frombuffer(thumbnails(image)[-1], np.uint8) for image in images]))
 
 
 def with_object(side, level):
     changed = PHOTO.copy()
     changed[100 : 100 + side, 200 : 200 + side] = level
     return changed
+
+
+def letterboxed(pixels, level, **where):
+    return ImageOps.pad(Image.fromarray(pixels), (416, 416), color=(level,) * 3, **where)
+
+
+def in_palette(pixels, method=Image.Quantize.MEDIANCUT):
+    return image_of(Image.fromarray(pixels).quantize(64, method), "PNG")
 
 
 def stored_turned():
@@ -44,11 +53,13 @@ def stored_turned():
         image_of(Image.fromarray(PHOTO).resize((416, 416))),
         image_of(Image.fromarray(PHOTO).convert("L")),
         stored_turned(),
+        image_of(letterboxed(PHOTO, 0)),
+        image_of(letterboxed(PHOTO, 114, centering=(0, 0)), "PNG"),
     ],
 )
 def test_a_photo_saved_again_is_a_candidate_and_the_same_picture(twin):
     original = image_of(PHOTO, quality=95)
-    assert search.twin_candidates(index_of([twin]), index_of([image_of(texture(0)), original]), 4) == {0: [1]}
+    assert search.twin_candidates(index_of([twin]), index_of([image_of(texture(0)), original])) == {0: [1]}
     assert same_picture(original, twin) and same_picture(twin, original)
 
 
@@ -69,10 +80,26 @@ def test_groups_are_chains_of_near_copies_whatever_the_block_size(monkeypatch):
         assert ((groups[:, None] == groups) == (expected[:, None] == expected)).all()
 
 
-def test_two_aliased_reductions_of_one_photo_are_the_same_picture_unless_an_object_differs():
+@pytest.mark.parametrize("method", [Image.Quantize.MEDIANCUT, Image.Quantize.FASTOCTREE])
+def test_a_photo_reduced_to_a_palette_is_the_same_picture_unless_an_object_differs(method):
+    colourful = texture(5)
+    reduced = in_palette(colourful, method)
+    assert same_picture(image_of(colourful), reduced) and same_picture(reduced, image_of(colourful))
+    colourful[50:56, 50:56] = 40 if colourful[53, 53].mean() > 120 else 200
+    assert not same_picture(image_of(colourful), reduced)
+
+
+def test_an_object_inside_a_letterbox_makes_another_picture():
+    assert not same_picture(image_of(PHOTO), image_of(letterboxed(with_object(8, 255), 0)))
+
+
+@pytest.mark.parametrize(
+    "reduce", [lambda sharp: cv2.resize(sharp, (640, 640)), lambda sharp: Image.fromarray(sharp).resize((416, 416))]
+)
+def test_two_aliased_reductions_of_one_photo_are_the_same_picture_unless_an_object_differs(reduce):
     grain = np.random.default_rng(0).integers(-25, 25, (1080, 1920, 1))
     sharp = np.clip(picture((1920, 1080), 3) + grain, 0, 255).astype(np.uint8)
-    large, small = (cv2.resize(sharp, (side, side)) for side in (640, 416))
+    large, small = reduce(sharp), cv2.resize(sharp, (416, 416))
     assert same_picture(image_of(large, quality=95), image_of(small, quality=95))
     small[200:208, 200:208] = 255
     assert not same_picture(image_of(large, quality=95), image_of(small, quality=95))
@@ -80,8 +107,15 @@ def test_two_aliased_reductions_of_one_photo_are_the_same_picture_unless_an_obje
 
 def test_a_twin_is_the_first_candidate_among_thousands_of_near_copies():
     rng = np.random.default_rng(0)
-    frames = np.tile(np.frombuffer(thumbnail(image_of(PHOTO)), np.uint8), (5000, 1))
+    frames = np.tile(np.frombuffer(thumbnails(image_of(PHOTO))[0], np.uint8), (5000, 1))
     frames[np.arange(5000)[:, None], rng.integers(0, frames.shape[1], (5000, 3))] ^= 16
     twins = rng.choice(5000, 200, replace=False)
-    found = search.twin_candidates(search.Index(frames[twins]), search.Index(frames), 4)
+    found = search.twin_candidates(search.Index(frames[twins]), search.Index(frames))
     assert [found[row][0] for row in range(200)] == twins.tolist()
+
+
+def test_a_resized_twin_is_a_candidate_behind_closer_frames_of_any_size():
+    frames = np.tile(np.frombuffer(thumbnails(image_of(PHOTO))[0], np.uint8), (401, 1))
+    frames[400, :50] ^= 1
+    sizes = np.array([1] * 380 + [2] * 21)
+    assert 400 in search.twin_candidates(search.Index(frames[:1], sizes[:1]), search.Index(frames, sizes))[0]

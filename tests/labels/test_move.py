@@ -142,8 +142,11 @@ def test_an_oriented_box_at_the_edge_keeps_its_angle_and_its_width():
 def test_a_long_oriented_box_across_the_whole_frame_stays_thin(angle):
     corners = cv2.boxPoints(((500, 500), (1500, 40), angle)) / SIZE
     (row,) = table(normalised(("0 " + " ".join(map(str, corners.ravel()))).encode(), kind="obb"))
-    _, sides, _ = cv2.minAreaRect((row[1:].reshape(4, 2) * SIZE).astype(np.float32))
-    assert min(sides) == pytest.approx(40, abs=0.5)
+    fitted = cv2.minAreaRect((row[1:].reshape(4, 2) * SIZE).astype(np.float32))  # as Ultralytics does
+    assert min(fitted[1]) == pytest.approx(40, abs=0.5) and np.ptp(row[1:].reshape(4, 2), axis=0).max() <= 1.00001
+    frame = cv2.boxPoints((np.divide(SIZE, 2), SIZE, 0))
+    area, visible = cv2.intersectConvexConvex((corners * SIZE).astype(np.float32), frame)
+    assert cv2.intersectConvexConvex(visible, cv2.boxPoints(fitted))[0] >= 0.999 * area
 
 
 def test_min_box_pixels_is_measured_in_the_source(project):

@@ -1,55 +1,79 @@
-"""Compare pictures by their pixels: thumbnails to find candidates, and a close look to confirm that two are one."""
+"""Tell whether two images are one picture that was resized, letterboxed or saved again."""
 
-import math
+import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-import simplejpeg
 from PIL import Image
 
 from yolo_augment.common.geometry import Size
+from yolo_augment.images import bars
 from yolo_augment.images.decode import SourceImage
 
-THUMBNAIL_SIDE = 32
-LEAST_DECODED_SIDE = 64
 # Saving again at JPEG quality 30 moves a blurred pixel by up to 10 levels, and a faint 4 px object by 25 or more.
 MOST_LUMA_DIFFERENCE = 14
 MOST_CHROMA_DIFFERENCE = 24
-FINE, COARSE = 1, 3  # sigmas of the blur before comparing
-ALIASED_MEAN = 1.1  # levels; a plain resize leaves less
+FINE, COARSE, COARSEST = 1, 3, 6  # sigmas of the blur before comparing
+ALIASED_LEVELS, ALIASED_SHARE = 6, 0.005  # a plain resize leaves fewer pixels that differ by more
+SAME_SHARPNESS = 1.08  # one camera's frames are within 1% of each other
 EDGE_ALLOWANCE = 0.3  # of the local contrast: resampling and compression err most at edges
+PALETTE_COLOURS = range(48, 257)  # a picture with fewer was drawn, not reduced
+PALETTE_STEP = 32  # levels; quick quantisers miss the nearest colour by this much
 # Most of these alias, each in its own way, so only the one that made the smaller picture reproduces it.
 RESAMPLERS = (cv2.INTER_AREA, cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_NEAREST_EXACT, cv2.INTER_NEAREST)
 
 
-def thumbnail(image: SourceImage) -> bytes:
-    """Return the upright picture in grey, squeezed to a small square. Raises Rejected if it is damaged."""
-    if image.rgb is None:
-        grey, extent = _decode_small(image)
-    else:
-        grey = cv2.cvtColor(image.rgb, cv2.COLOR_RGB2GRAY)
-        extent = grey.shape[1], grey.shape[0]
-    small = Image.fromarray(grey).resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BILINEAR, (0, 0, *extent), 4)
-    return image.set_upright(np.asarray(small)).tobytes()
-
-
-def _decode_small(image: SourceImage) -> tuple[np.ndarray, tuple[float, float]]:
-    """Decode a JPEG at up to an eighth of its size. Also return the picture's extent, which ends before padding."""
-    try:
-        least = LEAST_DECODED_SIDE
-        grey = simplejpeg.decode_jpeg(image.encoded, "GRAY", min_height=least, min_width=least, strict=True)[..., 0]
-    except ValueError:
-        grey = cv2.cvtColor(image.pixels(), cv2.COLOR_RGB2GRAY)
-    width, height = image.stored_size
-    eighths = round(8 * max(grey.shape) / max(width, height))
-    return grey, (min(width * eighths / 8, grey.shape[1]), min(height * eighths / 8, grey.shape[0]))
-
-
 def same_picture(one: SourceImage, other: SourceImage) -> bool:
     """Return whether two images agree in every small region, at the smaller one's size. Raises Rejected on damage."""
-    size = min(one.size[0], other.size[0]), min(one.size[1], other.size[1])
-    planes = [cv2.split(cv2.cvtColor(image.set_upright(image.pixels()), cv2.COLOR_RGB2YCrCb)) for image in (one, other)]
+    return any(_agree(*pair) for pair in _pairings(*(image.set_upright(image.pixels()) for image in (one, other))))
+
+
+def _pairings(one: np.ndarray, other: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the two as they are, and then with each thing undone that may have been done to one of them."""
+    yield one, other
+    views, other_views = _views(one), _views(other)
+    if [view.shape for view in views] == [view.shape for view in other_views]:
+        yield from zip(views[1:], other_views[1:])
+    else:  # a photo can have a border of its own, so the bars are also taken from only one of the two
+        yield from itertools.islice(itertools.product(views, other_views), 1, None)
+    palette, other_palette = _palette(one), _palette(other)
+    if palette and not other_palette:
+        yield one, _rounded_like(other, one, palette)
+    elif other_palette and not palette:
+        yield _rounded_like(one, other, other_palette), other
+
+
+def _views(rgb: np.ndarray) -> list[np.ndarray]:
+    inner = rgb[bars.inside_bars(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))]
+    return [rgb] if inner.shape == rgb.shape else [rgb, inner]
+
+
+def _palette(rgb: np.ndarray) -> Image.Image | None:
+    """Return the colours of a picture that was reduced to a palette, in the form that Pillow takes."""
+    if Image.fromarray(rgb[::8, ::8]).getcolors(max(PALETTE_COLOURS)) is None:
+        return None
+    colours = np.array([colour for _, colour in Image.fromarray(rgb).getcolors(max(PALETTE_COLOURS)) or ()], np.uint8)
+    if len(colours) not in PALETTE_COLOURS or not np.ptp(colours, axis=1).any():
+        return None
+    palette = Image.new("P", (1, 1))
+    palette.putpalette(colours.tobytes())
+    return palette
+
+
+def _rounded_like(full: np.ndarray, reduced: np.ndarray, palette: Image.Image) -> np.ndarray:
+    """Return `full` with the pixels of `reduced` wherever the palette has nothing much closer."""
+    picture = Image.fromarray(full).resize(reduced.shape[1::-1])
+    nearest = picture.quantize(palette=palette, dither=Image.Dither.NONE).convert("RGB")
+    full = np.asarray(picture)
+    error, least = (cv2.absdiff(full, pixels).max(2, keepdims=True) for pixels in (reduced, np.asarray(nearest)))
+    return np.where(error <= 2.0 * least + PALETTE_STEP, reduced, full)
+
+
+def _agree(one: np.ndarray, other: np.ndarray) -> bool:
+    size = min(one.shape[1], other.shape[1]), min(one.shape[0], other.shape[0])
+    planes = [cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb)) for rgb in (one, other)]
     (luma, *chroma), (other_luma, *other_chroma) = planes
     if not _luma_agrees(luma, other_luma, size):
         return False
@@ -60,22 +84,29 @@ def same_picture(one: SourceImage, other: SourceImage) -> bool:
 
 
 def _luma_agrees(one: np.ndarray, other: np.ndarray, size: Size) -> bool:
-    if one.shape == other.shape:
-        return _difference(one, other, size, cv2.INTER_AREA, FINE).largest <= MOST_LUMA_DIFFERENCE
-    least_mean = math.inf
-    for resampler in RESAMPLERS:
-        difference = _difference(one, other, size, resampler, FINE)
-        if difference.largest <= MOST_LUMA_DIFFERENCE:
+    same_size = one.shape == other.shape
+    tried = []
+    for resampler in RESAMPLERS[:1] if same_size else RESAMPLERS:
+        tried.append(_difference(one, other, size, resampler, FINE))
+        if tried[-1].largest <= MOST_LUMA_DIFFERENCE:
             return True
-        least_mean = min(least_mean, difference.mean)
     # Two reductions of a third, larger picture alias all over, so their finest detail says nothing.
-    is_aliased = least_mean > ALIASED_MEAN
-    return is_aliased and _difference(one, other, size, cv2.INTER_AREA, COARSE).largest <= MOST_LUMA_DIFFERENCE
+    # A camera's noise is all over too, but leaves its frames equally sharp.
+    if min(difference.share for difference in tried) < ALIASED_SHARE or (same_size and _equally_sharp(one, other)):
+        return False
+    sigma = min(max(COARSE, 1.5 * min(difference.mean for difference in tried)), COARSEST)
+    return _difference(one, other, size, cv2.INTER_AREA, sigma).largest <= MOST_LUMA_DIFFERENCE
+
+
+def _equally_sharp(one: np.ndarray, other: np.ndarray) -> bool:
+    lesser, greater = sorted(cv2.norm(cv2.Laplacian(plane, cv2.CV_16S), cv2.NORM_L1) for plane in (one, other))
+    return greater <= SAME_SHARPNESS * lesser
 
 
 class _Difference(NamedTuple):
     largest: int  # beyond the allowance at edges
     mean: float
+    share: float  # of the pixels, that differ by more than ALIASED_LEVELS
 
 
 def _difference(one: np.ndarray, other: np.ndarray, size: Size, resampler: int, sigma: float) -> _Difference:
@@ -86,7 +117,8 @@ def _difference(one: np.ndarray, other: np.ndarray, size: Size, resampler: int, 
     contrast = cv2.min(*(cv2.morphologyEx(plane, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) for plane in blurred))
     difference = cv2.absdiff(*blurred)
     excess = cv2.addWeighted(difference, 1, contrast, -EDGE_ALLOWANCE, 0)
-    return _Difference(int(excess.max()), cv2.mean(difference)[0])
+    share = np.count_nonzero(difference > ALIASED_LEVELS) / difference.size
+    return _Difference(int(excess.max()), cv2.mean(difference)[0], share)
 
 
 def _is_grey(chroma: list[np.ndarray]) -> bool:

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from yolo_augment.common.groups import Groups
-from yolo_augment.images.compare import THUMBNAIL_SIDE
+from yolo_augment.images.thumbnail import THUMBNAIL_SIDE
 
 NEAR = 0.62  # unrelated photos stay under 0.52, and neighbouring video frames reach 0.7 or more
 SKETCH_NEAR = 0.55
@@ -21,16 +21,20 @@ BLUR_SIGMA = 2
 FLATNESS = 8.0  # one more coordinate, the same for all: it gives pictures with no detail a direction, and a common one
 MOST_TWIN_DIFFERENCE = 20  # levels, in any pixel of the thumbnails
 SHORTLIST = 256
+CANDIDATES = 4  # for each picture: the likeliest twins of its own size, and as many of other sizes
+# Resizing moves a thumbnail more than a faint object does, so among one camera's frames a resized twin can rank low.
+FURTHER_CANDIDATES = 1000  # of other sizes, shared among the pictures of one search
 _ROWS, _COLUMNS = 512, 16_384  # of a block of scores
 _WHOLE_ROWS = 128  # of a block that spans all the references
 _SAMPLE_STEP = 16
 
 
 class Index:
-    """Thumbnails, one to a row, with their sketches."""
+    """Thumbnails, one to a row, with their sketches. `sizes` has a number for each, equal for images of one size."""
 
-    def __init__(self, thumbnails: np.ndarray) -> None:
+    def __init__(self, thumbnails: np.ndarray, sizes: np.ndarray | None = None) -> None:
         self.thumbnails = thumbnails
+        self.sizes = np.zeros(len(thumbnails), np.uint32) if sizes is None else sizes
 
     @functools.cached_property
     def sketches(self) -> np.ndarray:
@@ -42,7 +46,10 @@ class Index:
 
     def part(self, rows: Sequence[int]) -> "Index":
         """Return these rows, which must be in order."""
-        return self if len(rows) == len(self) else Index(self.thumbnails[np.array(rows, int)])
+        if len(rows) == len(self):
+            return self
+        taken = np.array(rows, int)
+        return Index(self.thumbnails[taken], self.sizes[taken])
 
     def __len__(self) -> int:
         return len(self.thumbnails)
@@ -75,14 +82,23 @@ def near_groups(index: Index) -> np.ndarray:
     return groups.of(np.arange(len(index)))
 
 
-def twin_candidates(queries: Index, references: Index, most: int) -> dict[int, list[int]]:
+def twin_candidates(queries: Index, references: Index) -> dict[int, list[int]]:
     """Return, for each query that has any, the references that could be the same picture: the likeliest first."""
-    found = {}
+    found: dict[int, list[int]] = {}
+    further: dict[int, list[int]] = {}
     for top in range(0, len(queries) if len(references) else 0, _WHOLE_ROWS):
         scores = queries.sketches[top : top + _WHOLE_ROWS] @ references.sketches.T
-        for row in np.flatnonzero(scores.max(1) > SKETCH_TWIN).tolist():
-            if closest := _closest(queries.thumbnails[top + row], references, _shortlist(scores[row]))[:most]:
-                found[top + row] = closest
+        for row in (top + np.flatnonzero(scores.max(1) > SKETCH_TWIN)).tolist():
+            thumbnail, own_scores = queries.thumbnails[row], scores[row - top]
+            resized = np.flatnonzero(references.sizes != queries.sizes[row])
+            others = _closest(thumbnail, references, resized[_shortlist(own_scores[resized])])
+            own_scores[resized] = 0
+            if closest := _closest(thumbnail, references, _shortlist(own_scores))[:CANDIDATES] + others[:CANDIDATES]:
+                found[row] = closest
+            if others[CANDIDATES:] and len(further) <= FURTHER_CANDIDATES:
+                further[row] = others[CANDIDATES:]
+    for row, others in further.items():
+        found[row] += others[: FURTHER_CANDIDATES // len(further)]
     return found
 
 
@@ -99,6 +115,8 @@ def _shortlist(scores: np.ndarray) -> np.ndarray:
 
 def _closest(thumbnail: np.ndarray, references: Index, columns: np.ndarray) -> list[int]:
     """Return those of the columns whose thumbnails differ little from this one, the closest first."""
+    if not len(columns):
+        return []
     others = references.thumbnails[columns]
     differences = cv2.absdiff(others, np.broadcast_to(thumbnail, others.shape).copy())
     plausible = np.flatnonzero(differences.max(1) <= MOST_TWIN_DIFFERENCE)

@@ -21,7 +21,7 @@ def around_visible(corners: np.ndarray, visible: np.ndarray, visible_rows: np.nd
     """
     fitted = _enclose(visible, visible_rows, _axes(corners, sizes), sizes).reshape(-1, 4, 2)
     for row in np.flatnonzero(np.ptp(fitted, axis=1).max(1, initial=0) > LARGEST_EXTENT + 1e-6):
-        fitted[row] = _four_corners_for(visible[visible_rows == row])
+        fitted[row] = _four_corners_for(visible[visible_rows == row], sizes[row])
     return fitted.reshape(-1, 2)
 
 
@@ -43,16 +43,23 @@ def _enclose(points: np.ndarray, point_rows: np.ndarray, axes: np.ndarray, sizes
     return (corners @ axes / sizes[:, None]).reshape(-1, 2)
 
 
-def _four_corners_for(outline: np.ndarray) -> np.ndarray:
+def _four_corners_for(outline: np.ndarray, size: np.ndarray) -> np.ndarray:
     """For an object that crosses the whole frame. Trainers fit their own rectangle to any four corners."""
     hull = cv2.convexHull(outline.astype(np.float32))[:, 0].astype(float)
     around = _four_corners_around(hull)
-    if len(hull) < 4 or _area(around) <= LOOSEST_FIT * _area(hull):
-        return around
-    # A thin object through two opposite corners: only the whole frame would hold its tips, so they are cut off.
-    while len(hull) > 4:
-        hull = max((np.delete(hull, vertex, 0) for vertex in range(len(hull))), key=_area)
-    return hull
+    return around if len(hull) < 4 or _area(around) <= LOOSEST_FIT * _area(hull) else _along_diagonal(hull, size)
+
+
+def _along_diagonal(hull: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """For a thin object through two opposite corners of the frame, whose rectangle is wider than the frame.
+
+    One long side of that rectangle and the middle of the other fit in, and a trainer fits the whole of it to them.
+    """
+    along = size * (1, np.sign(np.cov(hull.T)[0, 1])) / np.hypot(*size)
+    axes = np.array([[along, (-along[1], along[0])]])
+    start, end, _, opposite = _enclose(hull, np.zeros(len(hull), int), axes, size[None])
+    lead = (opposite - start) / (end - start)
+    return np.array([start, end, opposite + (1 - lead.max()) * (end - start), opposite - lead.min() * (end - start)])
 
 
 def _area(polygon: np.ndarray) -> float:

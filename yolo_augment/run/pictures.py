@@ -13,12 +13,13 @@ from yolo_augment.common.errors import Rejected
 from yolo_augment.datasets.source import ReadLimits, Source, digest_of, read_image, read_image_file
 from yolo_augment.images import compare, search
 from yolo_augment.images.decode import open_image
+from yolo_augment.images.thumbnail import THUMBNAIL_SIDE, thumbnails
 from yolo_augment.output.journal import Journal, Picture
 from yolo_augment.output.record import Record
 from yolo_augment.workers.pool import ProcessPool
 
-CANDIDATES = 4  # for each picture, the likeliest twins that get a close look
-THUMBNAIL_BYTES = compare.THUMBNAIL_SIDE**2
+# What the journal keeps for each thumbnail of a picture. The size is the image's width and height.
+_KEPT = np.dtype([("thumbnail", np.uint8, THUMBNAIL_SIDE**2), ("size", "<u4")])
 _CHUNK = 4096
 
 
@@ -39,7 +40,7 @@ class ImageFile(NamedTuple):
 
 @dataclass
 class Album:
-    """The pictures of some files, without those that cannot be read."""
+    """The pictures of some files, without those that cannot be read. A letterboxed one has two rows."""
 
     files: list[ImageFile]
     digests: list[str]
@@ -62,17 +63,18 @@ class Pictures:
         self._limits = limits
 
     def album(self, files: Iterable[ImageFile]) -> Album:
-        files, digests = list(files), []
+        files, digests, kept = list(files), [], bytearray()
         readable: list[ImageFile] = []
-        thumbnails = np.empty((len(files), THUMBNAIL_BYTES), np.uint8)
         for start in range(0, len(files), _CHUNK):
             chunk = files[start : start + _CHUNK]
             for file, picture in zip(chunk, self._pictures(chunk)):
                 if picture:
-                    thumbnails[len(readable)] = np.frombuffer(picture.thumbnail, np.uint8)
-                    readable.append(file)
-                    digests.append(picture.digest)
-        return Album(readable, digests, search.Index(thumbnails[: len(readable)]))
+                    views = len(picture.thumbnail) // _KEPT.itemsize
+                    kept += picture.thumbnail
+                    readable += [file] * views
+                    digests += [picture.digest] * views
+        rows = np.frombuffer(kept, _KEPT)
+        return Album(readable, digests, search.Index(rows["thumbnail"], rows["size"].copy()))
 
     def twins(
         self, queries: Album, references: Album, matters: Callable[[str, str], bool] = operator.ne
@@ -87,7 +89,7 @@ class Pictures:
                 found[file.name] = by_digest[digest]
         rest = queries.without(found)
         comparisons = []
-        for row, columns in search.twin_candidates(rest.index, references.index, CANDIDATES).items():
+        for row, columns in search.twin_candidates(rest.index, references.index).items():
             file = rest.files[row]
             candidates = [references.files[column] for column in columns]
             if others := [other for other in candidates if matters(file.name, other.name)]:
@@ -118,7 +120,7 @@ class Pictures:
 
     def _pictures(self, files: list[ImageFile]) -> list[Picture | None]:
         known = [self._journal.picture(file.name, file.stamp) if self._journal else None for file in files]
-        missing = [row for row, picture in enumerate(known) if not picture or len(picture.thumbnail) != THUMBNAIL_BYTES]
+        missing = [row for row, picture in enumerate(known) if not picture or not _is_whole(picture)]
         made = self._pool.map(functools.partial(_make_picture, self._limits), [files[row] for row in missing])
         fresh = []
         for row, picture in zip(missing, made):
@@ -130,9 +132,15 @@ class Pictures:
         return known
 
 
+def _is_whole(picture: Picture) -> bool:
+    return len(picture.thumbnail) in (_KEPT.itemsize, 2 * _KEPT.itemsize)
+
+
 def _make_picture(limits: ReadLimits, file: ImageFile) -> Picture:
     data = read_image_file(file.path, limits)
-    return Picture(file.stamp, digest_of(data), compare.thumbnail(open_image(data, limits.max_megapixels)))
+    image = open_image(data, limits.max_megapixels)
+    size = np.array(image.size, "<u2").tobytes()
+    return Picture(file.stamp, digest_of(data), b"".join(thumbnail + size for thumbnail in thumbnails(image)))
 
 
 def _first_twin(limits: ReadLimits, comparison: tuple[ImageFile, list[ImageFile]]) -> str | None:
