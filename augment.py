@@ -22,9 +22,9 @@ from yolo_augment.commands.init import init
 from yolo_augment.commands.summary import print_summary
 from yolo_augment.common.cancel import Cancelled
 from yolo_augment.common.errors import CannotRun, Fatal
+from yolo_augment.job.opening import open_journal
+from yolo_augment.job.runner import Runner
 from yolo_augment.render.base import Rendered
-from yolo_augment.run.opening import open_journal
-from yolo_augment.run.runner import Runner
 from yolo_augment.settings.model import Settings
 from yolo_augment.workers.devices import DaliParts, start_workers
 from yolo_augment.workers.options import DeviceOptions

@@ -15,9 +15,9 @@ from nvidia.dali import backend
 from benchmarks.harness import ROOT, TOOL, Command, generate, header, machine, race, row
 from yolo_augment.commands import console
 from yolo_augment.common.cancel import CancelToken
+from yolo_augment.job.runner import Runner
 from yolo_augment.output.journal import Journal
 from yolo_augment.output.state import FileState, OutputState
-from yolo_augment.run.runner import Runner
 from yolo_augment.settings.load import load_settings, usable_cores
 from yolo_augment.workers.base import BatchResult, Role
 from yolo_augment.workers.dispatch import Dispatcher

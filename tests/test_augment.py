@@ -99,6 +99,6 @@ def test_an_unforeseen_error_in_one_source_fails_it_alone_and_is_not_remembered(
 
 def test_any_other_unforeseen_error_exits_with_2(project):
     project.add("a.jpg")
-    project.configure(break_function("yolo_augment.run.disk_space", "estimate"))
+    project.configure(break_function("yolo_augment.job.disk_space", "estimate"))
     assert project.start().wait(20) == 2
     assert "unexpected ZeroDivisionError" in project.log and "Traceback" not in project.log

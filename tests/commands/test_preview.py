@@ -8,7 +8,7 @@ from yolo_augment.commands import drawing, preview
 from yolo_augment.datasets.source import Sample
 from yolo_augment.formats.yolo_rows import parse
 from yolo_augment.images.decode import SourceImage
-from yolo_augment.run.context import make_context
+from yolo_augment.job.context import make_context
 
 
 def test_the_preview_shows_the_very_copies_of_a_run(project):

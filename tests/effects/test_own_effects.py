@@ -14,8 +14,8 @@ from PIL import Image
 
 from yolo_augment.common.errors import Fatal
 from yolo_augment.effects.draw import draw_plans
+from yolo_augment.job.context import digest
 from yolo_augment.output.journal import Journal
-from yolo_augment.run.context import digest
 from yolo_augment.settings.load import load_settings
 
 GREY = encode(Image.new("RGB", (64, 48), (100, 100, 100)), "PNG")

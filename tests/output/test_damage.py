@@ -50,7 +50,7 @@ def outputs_read(project):
 
 
 def test_after_a_restart_only_what_was_written_since_the_last_sync_is_read(done):
-    done.configure("from yolo_augment.run import keeper\nkeeper.SYNC_AFTER_SECONDS = 0")
+    done.configure("from yolo_augment.job import keeper\nkeeper.SYNC_AFTER_SECONDS = 0")
     done.run()
     done.configure("")
     done.add("late.jpg")

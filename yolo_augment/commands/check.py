@@ -18,9 +18,9 @@ from yolo_augment.datasets.options import DatasetOptions
 from yolo_augment.datasets.source import Source, image_part, read_sample
 from yolo_augment.formats.splits import HELD_OUT
 from yolo_augment.images import search
+from yolo_augment.job.context import make_context
+from yolo_augment.job.pictures import ImageFile, Pictures
 from yolo_augment.output.files import OutputPaths
-from yolo_augment.run.context import make_context
-from yolo_augment.run.pictures import ImageFile, Pictures
 from yolo_augment.settings.model import Settings
 from yolo_augment.workers.base import BatchResult
 from yolo_augment.workers.cpu import CpuWorker

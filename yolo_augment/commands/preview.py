@@ -27,12 +27,12 @@ from yolo_augment.effects.recipe import Recipe, Step, leaves
 from yolo_augment.formats.splits import HELD_OUT
 from yolo_augment.formats.yolo_rows import parse
 from yolo_augment.formats.yolo_writer import to_texts
+from yolo_augment.job.context import make_context
 from yolo_augment.labels.model import Labels
 from yolo_augment.output.files import write_whole
 from yolo_augment.plan import Plan
 from yolo_augment.render.base import RenderRequest
 from yolo_augment.render.opencv import OpenCvRenderer, upright_rgb
-from yolo_augment.run.context import make_context
 from yolo_augment.settings.model import Settings
 from yolo_augment.workers.task import Context, failure
 

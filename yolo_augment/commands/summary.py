@@ -3,8 +3,8 @@
 from yolo_augment.commands import console
 from yolo_augment.commands.profile import device_shares, profile_lines
 from yolo_augment.common.text import count
-from yolo_augment.run.balance import ClassCount
-from yolo_augment.run.summary import Summary
+from yolo_augment.job.balance import ClassCount
+from yolo_augment.job.summary import Summary
 
 
 def print_summary(summary: Summary, profile: bool) -> None:

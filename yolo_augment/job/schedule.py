@@ -8,12 +8,12 @@ from yolo_augment.common.cancel import CancelToken
 from yolo_augment.datasets.label_kind import peek_rows
 from yolo_augment.datasets.source import Source
 from yolo_augment.formats.splits import HELD_OUT
+from yolo_augment.job import balance
+from yolo_augment.job.context import Fingerprints, digest
+from yolo_augment.job.placement import Placer
 from yolo_augment.output.journal import Journal
 from yolo_augment.output.record import Record, Status
 from yolo_augment.output.state import outdated
-from yolo_augment.run import balance
-from yolo_augment.run.context import Fingerprints, digest
-from yolo_augment.run.placement import Placer
 from yolo_augment.settings.model import Settings
 from yolo_augment.workers.task import Result, Task
 

@@ -12,10 +12,10 @@ from yolo_augment.datasets.source import ReadLimits
 from yolo_augment.datasets.words import split_named
 from yolo_augment.formats.splits import HELD_OUT
 from yolo_augment.formats.yolo_text import read_rows
+from yolo_augment.job.keeper import Keeper
+from yolo_augment.job.notes import Notes
 from yolo_augment.output import cleanup
 from yolo_augment.output.finder import SourceFinder
-from yolo_augment.run.keeper import Keeper
-from yolo_augment.run.notes import Notes
 
 
 def sweep(keeper: Keeper, dataset: Dataset, limits: ReadLimits, notes: Notes) -> None:

@@ -9,13 +9,13 @@ from yolo_augment.common.text import some
 from yolo_augment.datasets.dataset import Dataset
 from yolo_augment.datasets.source import Source
 from yolo_augment.formats.splits import Split
+from yolo_augment.job.keeper import Keeper
+from yolo_augment.job.notes import Notes
+from yolo_augment.job.retire import Retirer, same_split
+from yolo_augment.job.splits import Assignment
 from yolo_augment.output.adopt import LONGEST_GAP
 from yolo_augment.output.names import Names, output_folder, own_stem
 from yolo_augment.output.record import Record
-from yolo_augment.run.keeper import Keeper
-from yolo_augment.run.notes import Notes
-from yolo_augment.run.retire import Retirer, same_split
-from yolo_augment.run.splits import Assignment
 
 
 class Placer:

@@ -6,12 +6,12 @@ import os
 from collections.abc import Callable, Sequence
 
 from yolo_augment.common.timing import stage
+from yolo_augment.job.keeper import Keeper
+from yolo_augment.job.placement import Placer
+from yolo_augment.job.schedule import Scheduler
+from yolo_augment.job.summary import Summary
 from yolo_augment.output import writer
 from yolo_augment.output.record import Record
-from yolo_augment.run.keeper import Keeper
-from yolo_augment.run.placement import Placer
-from yolo_augment.run.schedule import Scheduler
-from yolo_augment.run.summary import Summary
 from yolo_augment.workers.dispatch import Dispatcher
 from yolo_augment.workers.task import Context, Result, Task
 

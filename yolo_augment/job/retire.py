@@ -6,11 +6,11 @@ from yolo_augment.common.text import count, some
 from yolo_augment.datasets.dataset import Dataset
 from yolo_augment.datasets.source import ReadLimits, Source, image_part, read_sample
 from yolo_augment.formats.splits import Split
+from yolo_augment.job.absent import Absence
+from yolo_augment.job.class_changes import mark_failed_sources
+from yolo_augment.job.keeper import Keeper
+from yolo_augment.job.notes import Notes
 from yolo_augment.output.record import Record, Status
-from yolo_augment.run.absent import Absence
-from yolo_augment.run.class_changes import mark_failed_sources
-from yolo_augment.run.keeper import Keeper
-from yolo_augment.run.notes import Notes
 
 
 class Retirer:

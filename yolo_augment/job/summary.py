@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from yolo_augment.run.balance import ClassCount
+from yolo_augment.job.balance import ClassCount
 from yolo_augment.workers.meter import Meter
 from yolo_augment.workers.task import Result
 

@@ -9,16 +9,16 @@ from yolo_augment.common.timing import stage
 from yolo_augment.datasets.dataset import Dataset, read_dataset
 from yolo_augment.datasets.options import DatasetOptions
 from yolo_augment.datasets.source import ReadLimits
+from yolo_augment.job.keeper import Keeper
+from yolo_augment.job.making import Progress
+from yolo_augment.job.notes import Notes
+from yolo_augment.job.one_pass import Pass, Session
+from yolo_augment.job.opening import confirm_dataset, locate_source, refuse_lost_splits, refuse_unmounted_output
+from yolo_augment.job.pictures import Pictures
+from yolo_augment.job.renames import Renames
+from yolo_augment.job.summary import Summary
+from yolo_augment.job.twins import Twins
 from yolo_augment.output.journal import Journal
-from yolo_augment.run.keeper import Keeper
-from yolo_augment.run.making import Progress
-from yolo_augment.run.notes import Notes
-from yolo_augment.run.one_pass import Pass, Session
-from yolo_augment.run.opening import confirm_dataset, locate_source, refuse_lost_splits, refuse_unmounted_output
-from yolo_augment.run.pictures import Pictures
-from yolo_augment.run.renames import Renames
-from yolo_augment.run.summary import Summary
-from yolo_augment.run.twins import Twins
 from yolo_augment.settings.model import Settings
 from yolo_augment.workers.dispatch import Dispatcher
 

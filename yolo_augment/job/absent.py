@@ -5,9 +5,9 @@ from functools import cached_property
 
 from yolo_augment.datasets.dataset import Dataset
 from yolo_augment.datasets.source import Source, image_part
+from yolo_augment.job.pictures import ImageFile, Pictures
 from yolo_augment.output.journal import Journal
 from yolo_augment.output.record import Record
-from yolo_augment.run.pictures import ImageFile, Pictures
 
 
 class Absence:

@@ -9,9 +9,9 @@ from yolo_augment.common.text import count, some
 from yolo_augment.datasets.source import Source
 from yolo_augment.datasets.words import split_named
 from yolo_augment.formats.splits import HELD_OUT, Split
+from yolo_augment.job.notes import Notes
+from yolo_augment.job.pictures import ImageFile, Pictures
 from yolo_augment.output.journal import Journal
-from yolo_augment.run.notes import Notes
-from yolo_augment.run.pictures import ImageFile, Pictures
 
 
 class Twins:

@@ -8,13 +8,13 @@ from pathlib import Path
 from yolo_augment.common.cancel import CancelToken
 from yolo_augment.common.errors import CannotRun, Fatal
 from yolo_augment.common.text import count, some
+from yolo_augment.job.notes import Notes
 from yolo_augment.output import cleanup, inspect, sync, writer
 from yolo_augment.output.guard import SET_ASIDE, Guard
 from yolo_augment.output.inspect import Suspect
 from yolo_augment.output.journal import Journal
 from yolo_augment.output.record import Record, Status
 from yolo_augment.output.state import UNWRITTEN
-from yolo_augment.run.notes import Notes
 from yolo_augment.workers.pool import ProcessPool
 
 SYNC_AFTER_SECONDS = 60  # by then the kernel has written most of it anyway, so the sync is short

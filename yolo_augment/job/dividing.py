@@ -13,14 +13,14 @@ from yolo_augment.common.text import count
 from yolo_augment.datasets.source import Source
 from yolo_augment.formats.splits import SPLITS, Split
 from yolo_augment.images import search
+from yolo_augment.job import quotas
+from yolo_augment.job.earlier_splits import split_by_name, splits_by_content
+from yolo_augment.job.notes import Notes
+from yolo_augment.job.pictures import Album, ImageFile, Pictures
+from yolo_augment.job.splits import Assignment, SplitRule, group_by_name
 from yolo_augment.output.journal import Journal
 from yolo_augment.output.names import Names
 from yolo_augment.output.record import Record, Status
-from yolo_augment.run import quotas
-from yolo_augment.run.earlier_splits import split_by_name, splits_by_content
-from yolo_augment.run.notes import Notes
-from yolo_augment.run.pictures import Album, ImageFile, Pictures
-from yolo_augment.run.splits import Assignment, SplitRule, group_by_name
 
 BY_PICTURE = "picture"  # the group on record for a source that no name binds
 _PRECEDENCE = (Split.VAL, Split.TEST, Split.TRAIN)  # what is near two splits is held out

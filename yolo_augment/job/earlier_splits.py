@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from yolo_augment.datasets.source import Source, file_digest, image_part
 from yolo_augment.formats.splits import SPLITS, Split
+from yolo_augment.job.pictures import Album, ImageFile, Pictures
 from yolo_augment.output.journal import Journal
 from yolo_augment.output.names import Names, fallback_stem, output_folder, own_stem
-from yolo_augment.run.pictures import Album, ImageFile, Pictures
 
 
 def follow_pictures(due: Sequence[Source], journal: Journal, pictures: Pictures) -> dict[str, Split]:

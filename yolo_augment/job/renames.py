@@ -5,12 +5,12 @@ from collections.abc import Collection, Mapping
 from yolo_augment.datasets.dataset import Dataset
 from yolo_augment.datasets.source import Source
 from yolo_augment.formats.splits import HELD_OUT
+from yolo_augment.job.absent import Absence, find_successors
+from yolo_augment.job.pictures import Pictures
+from yolo_augment.job.placement import Placer
+from yolo_augment.job.retire import Retirer, same_split
 from yolo_augment.output.journal import Journal
 from yolo_augment.output.record import Record, Status
-from yolo_augment.run.absent import Absence, find_successors
-from yolo_augment.run.pictures import Pictures
-from yolo_augment.run.placement import Placer
-from yolo_augment.run.retire import Retirer, same_split
 
 
 class Renames:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from yolo_augment.datasets.dataset import Dataset
 from yolo_augment.datasets.source import Source
+from yolo_augment.job.absent import folders_without_labels
 from yolo_augment.output.journal import Journal
 from yolo_augment.output.manifest import DATA_YAML
 from yolo_augment.output.names import output_folder, own_stem
 from yolo_augment.output.record import Record
-from yolo_augment.run.absent import folders_without_labels
 
 
 def find_waiting(dataset: Dataset, journal: Journal, predecessors: Mapping[str, Record], all_are: bool) -> set[str]:

@@ -7,12 +7,12 @@ from pathlib import Path
 from yolo_augment.datasets.dataset import Dataset
 from yolo_augment.formats import yolo_yaml
 from yolo_augment.formats.splits import Split
+from yolo_augment.job.class_changes import names_in_output
+from yolo_augment.job.keeper import Keeper
 from yolo_augment.output import manifest
 from yolo_augment.output.files import write_whole
 from yolo_augment.output.manifest import DATA_YAML, REJECTED_FILE
 from yolo_augment.output.state import FileState, is_zero_filled
-from yolo_augment.run.class_changes import names_in_output
-from yolo_augment.run.keeper import Keeper
 
 
 def write_rejected(keeper: Keeper, errors: Collection[str]) -> None:

@@ -11,28 +11,28 @@ from yolo_augment.datasets.dataset import Dataset, unlabelled_notes
 from yolo_augment.datasets.options import Unlabelled
 from yolo_augment.datasets.source import Source
 from yolo_augment.formats.splits import HELD_OUT
+from yolo_augment.job import balance, disk_space, top_files
+from yolo_augment.job.absent import Absence
+from yolo_augment.job.class_changes import note_class_changes
+from yolo_augment.job.context import Fingerprints, make_context
+from yolo_augment.job.dividing import BY_PICTURE, Divider, is_unplaced
+from yolo_augment.job.earlier_splits import follow_pictures
+from yolo_augment.job.keeper import Keeper
+from yolo_augment.job.making import REJECTIONS_SHOWN, Maker, Progress
+from yolo_augment.job.notes import Notes
+from yolo_augment.job.pictures import Pictures
+from yolo_augment.job.placement import Placer
+from yolo_augment.job.renames import Renames
+from yolo_augment.job.retire import Retirer
+from yolo_augment.job.schedule import Scheduler
+from yolo_augment.job.splits import Assignment, SplitRule, choose_split, group_by_name
+from yolo_augment.job.strays import sweep
+from yolo_augment.job.summary import Summary
+from yolo_augment.job.twins import Twins
+from yolo_augment.job.waiting import find_waiting
 from yolo_augment.output import cleanup
 from yolo_augment.output.manifest import REJECTED_FILE
 from yolo_augment.output.record import Record, Status
-from yolo_augment.run import balance, disk_space, top_files
-from yolo_augment.run.absent import Absence
-from yolo_augment.run.class_changes import note_class_changes
-from yolo_augment.run.context import Fingerprints, make_context
-from yolo_augment.run.dividing import BY_PICTURE, Divider, is_unplaced
-from yolo_augment.run.earlier_splits import follow_pictures
-from yolo_augment.run.keeper import Keeper
-from yolo_augment.run.making import REJECTIONS_SHOWN, Maker, Progress
-from yolo_augment.run.notes import Notes
-from yolo_augment.run.pictures import Pictures
-from yolo_augment.run.placement import Placer
-from yolo_augment.run.renames import Renames
-from yolo_augment.run.retire import Retirer
-from yolo_augment.run.schedule import Scheduler
-from yolo_augment.run.splits import Assignment, SplitRule, choose_split, group_by_name
-from yolo_augment.run.strays import sweep
-from yolo_augment.run.summary import Summary
-from yolo_augment.run.twins import Twins
-from yolo_augment.run.waiting import find_waiting
 from yolo_augment.settings.model import Settings
 from yolo_augment.workers.dispatch import Dispatcher
 from yolo_augment.workers.task import Task
