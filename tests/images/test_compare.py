@@ -89,6 +89,14 @@ def test_a_photo_reduced_to_a_palette_is_the_same_picture_unless_an_object_diffe
     assert not same_picture(image_of(colourful), reduced)
 
 
+def test_a_letterbox_is_seen_through_where_the_sky_is_as_black_as_its_bars():
+    night = PHOTO.copy()
+    night[:90] = 0
+    boxed = image_of(letterboxed(night, 0))
+    index = search.Index(np.array([np.frombuffer(view, np.uint8) for view in thumbnails(image_of(night))]))
+    assert search.twin_candidates(index_of([boxed]), index) and same_picture(image_of(night), boxed)
+
+
 def test_an_object_inside_a_letterbox_makes_another_picture():
     assert not same_picture(image_of(PHOTO), image_of(letterboxed(with_object(8, 255), 0)))
 

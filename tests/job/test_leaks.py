@@ -96,7 +96,7 @@ def test_one_fixed_camera_is_cut_into_runs_and_twins_stay_together_even_so(proje
     add_frames(project, "f", frames[:39])
     project.add("f39.png", image=encode(halved(frames[2]), "PNG"))
     assert "cut into runs of consecutive names" in project.run("--split", "70/20/10", "-n", 0)
-    assert [split_of(project)[f"f{number}"] for number in range(40)] == ["train"] * 28 + ["val"] * 8 + ["test"] * 3 + [
+    assert [split_of(project)[f"f{number}"] for number in range(40)] == ["train"] * 27 + ["val"] * 8 + ["test"] * 4 + [
         "train"
     ]
     add_frames(project, "f", [frames[41], halved(frames[5])], first=40)
@@ -158,3 +158,23 @@ def test_pictures_keep_their_splits_when_the_journal_is_lost_and_names_clash_or_
         project.add(f"{name}.jpg", image=encode(texture(number)))
     project.run("--split", "50/50", "-n", 0, "--seed", 3)
     assert val_pictures(project) == held_out and len(project.images()) == 6
+
+
+def test_four_versions_of_a_frame_stay_together_when_a_fixed_camera_is_cut_and_every_split_is_filled(project):
+    for number, frame in enumerate(video(10, pan=0)):
+        for folder, pixels in (("full", frame), ("small", halved(frame))):
+            project.add(f"{folder}/{folder}{number}.jpg", image=encode(pixels))
+            project.add(f"{folder}-png/{folder}png{number}.png", image=encode(pixels, "PNG"))
+    project.run("--split", "60/20/20", "-n", 0)
+    splits = split_of(project)
+    assert len({(name[-1], split) for name, split in splits.items()}) == 10
+    assert Counter(splits.values()) == {"train": 24, "val": 8, "test": 8}
+
+
+@pytest.mark.parametrize("lines", ["c.jpg\n", "filename,width\nc.jpg,96\n"])
+def test_a_csv_list_holds_photos_out(project, lines):
+    for name in "abc":
+        project.add(f"{name}.jpg")
+    project.put("val.csv", lines)
+    project.run("-n", 0)
+    assert split_of(project) == {"a": "train", "b": "train", "c": "val"}

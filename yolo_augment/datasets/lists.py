@@ -16,6 +16,9 @@ _FURTHER_COLUMNS = re.compile(
     r"(?<=[a-zA-Z])[ \t]+[\d.,;+\- \t]*,[\d.,;+\- \t]*$"
 )  # boxes, as in "a.jpg 10,10,50,50,0"
 
+_CLASS_FLAG = re.compile(r"[ \t]+-?[01][ \t]*$")  # Pascal VOC's lists for one class have "000005 -1"
+_CELL_END = re.compile(r"[,;\t]")
+
 
 class Entry(NamedTuple):
     """The images in one folder: all of them, or only `files`."""
@@ -31,8 +34,8 @@ def read_list(path: str, split: Split, bases: Sequence[str], tree: Tree, locator
     if "\0" in text:
         raise CannotRun(f"{path} holds NUL bytes, so it is damaged or is UTF-16; save it as UTF-8 text")
     by_stated_folder: dict[str, set[str]] = {}
-    for line in filter(str.strip, text.splitlines()):
-        stated, file = os.path.split(as_posix(_FURTHER_COLUMNS.sub("", line)).strip('"'))
+    for line in _first_column(text, path, locator):
+        stated, file = os.path.split(as_posix(line).strip('"'))
         by_stated_folder.setdefault(stated, set()).add(file)
 
     here = os.path.dirname(path)
@@ -61,6 +64,16 @@ def read_list(path: str, split: Split, bases: Sequence[str], tree: Tree, locator
     if missing and not found:
         return None
     return [Entry(folder, split, frozenset(files)) for folder, files in (*found.items(), *missing.items())]
+
+
+def _first_column(text: str, path: str, locator: Locator) -> list[str]:
+    lines = list(filter(str.strip, text.splitlines()))
+    if path.lower().endswith(".csv"):
+        cells = [_CELL_END.split(line)[0] for line in lines]
+        has_header = cells and not locator.images_named(os.path.basename(as_posix(cells[0]).strip('"')))
+        return cells[1:] if has_header else cells
+    further = _CLASS_FLAG if "imagesets" in path.lower() else _FURTHER_COLUMNS
+    return [further.sub("", line) for line in lines]
 
 
 def _likeliest(namesakes: list[tuple[str, str]], here: str, split: Split) -> list[tuple[str, str]]:

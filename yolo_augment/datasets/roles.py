@@ -10,7 +10,7 @@ from yolo_augment.datasets.lists import Entry, read_list
 from yolo_augment.datasets.locate import Locator
 from yolo_augment.datasets.pairing import Pairer
 from yolo_augment.datasets.statements import Statement
-from yolo_augment.datasets.tree import Place, Tree, stem_of
+from yolo_augment.datasets.tree import LIST_SUFFIXES, Place, Tree, stem_of
 from yolo_augment.datasets.words import parts_below, says_only_split, split_named
 from yolo_augment.formats.splits import HELD_OUT, Split
 from yolo_augment.formats.yolo_text import starts_like_labels
@@ -43,14 +43,10 @@ def find_lists(places: Sequence[Place], root: str, tree: Tree, locator: Locator)
     """Return a statement for each folder that has lists named for splits, the topmost first."""
     statements = []
     for place in places:
-        folder, statement = place.folder, Statement([], root)
-        stems = set() if place.is_repeat else folder.texts.keys() - map(stem_of, folder.images)
-        # A folder of labels has many, and any of them may have "test" in its name.
-        plain = ("train", "val", "valid", "test")
-        for stem in sorted(stems if len(stems) <= MOST_TEXTS_BESIDE_A_LIST else stems.intersection(plain)):
-            path = f"{place.path}/{stem}{folder.texts[stem]}"
-            split = split_named(stem)
-            may_be_a_list = split and os.path.isfile(path) and not starts_like_labels(path)
+        statement = Statement([], root)
+        for path in _list_files(place):
+            split = split_named(Path(path).stem)
+            may_be_a_list = os.path.isfile(path) and not starts_like_labels(path)
             if may_be_a_list and (entries := read_list(path, split, [root], tree, locator)):
                 statement.entries += entries
                 statement.files.append(path)
@@ -58,6 +54,22 @@ def find_lists(places: Sequence[Place], root: str, tree: Tree, locator: Locator)
             _refuse_folds(statement)
             statements.append(statement)
     return statements
+
+
+def _list_files(place: Place) -> list[str]:
+    """Return a folder's text files that are named for a split."""
+    folder, (parent, name) = place.folder, os.path.split(place.path)
+    is_image_set = os.path.basename(parent).lower() == "imagesets"
+    if place.is_repeat or (is_image_set and name != "Main" and os.path.isdir(f"{parent}/Main")):
+        return []  # Pascal VOC's other tasks have other splits
+    stems = folder.texts.keys() - map(stem_of, folder.images)
+    if len(stems) > MOST_TEXTS_BESIDE_A_LIST:  # a folder of labels, any of which may have "test" in its name
+        stems &= {"train", "val", "valid", "test"}
+    files = [stem + folder.texts[stem] for stem in stems]
+    files += [file for file in folder.descriptions if file.lower().endswith(LIST_SUFFIXES)]
+    files = sorted(file for file in files if split_named(stem_of(file)))
+    plain = [file for file in files if is_image_set and says_only_split(stem_of(file))]  # and not one class's
+    return [f"{place.path}/{file}" for file in plain or files]
 
 
 def _refuse_folds(statement: Statement) -> None:

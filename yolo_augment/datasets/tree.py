@@ -18,7 +18,7 @@ IMAGE_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .webp .bmp .tif .tiff .dng .avif .heic .heif .jp2 .j2k .jpx .gif".split()
 )
 UNSUPPORTED_SUFFIXES = frozenset(".cr2 .cr3 .nef .arw .raf .orf .rw2 .jxl .ppm .pgm .pfm .exr .psd .tga".split())
-LIST_SUFFIXES = (".txt", ".list", ".lst")
+LIST_SUFFIXES = (".txt", ".list", ".lst", ".csv")
 DESCRIPTION_SUFFIXES = frozenset((".yaml", ".yml", ".data", ".names", ".labels", *LIST_SUFFIXES))
 HIDDEN = (".", "@eaDir", "__MACOSX")
 _TRAINER_RESULTS = frozenset(("detect", "segment", "pose", "obb", "classify", "train", "val", "predict", "mlflow"))

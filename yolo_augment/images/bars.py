@@ -15,11 +15,36 @@ def may_have_bars(grey: np.ndarray) -> bool:
 
 def inside_bars(grey: np.ndarray) -> tuple[slice, slice]:
     """Return the rows and columns that are left without the plain bars along the sides."""
-    top, bottom, left, right = (_bar_depth(lines) for lines in (grey, grey[::-1], grey.T, grey.T[::-1]))
     height, width = grey.shape
-    inside = slice(top, height - bottom), slice(left, width - right)
+    inside = _between_bars(grey), _between_bars(grey.T)
     is_picture = min(grey[inside].shape) >= 8 and grey[inside][::4, ::4].std() >= LEAST_CONTRAST
     return inside if is_picture else (slice(0, height), slice(0, width))
+
+
+def places_for(grey: np.ndarray, aspect: float) -> list[tuple[slice, slice]]:
+    """Return where a picture of this width to height can lie, centred or in the corner, with plain bars beside it."""
+    if grey.shape[1] > aspect * grey.shape[0]:
+        return [(rows, columns) for columns, rows in places_for(grey.T, 1 / aspect)]
+    height = max(1, round(grey.shape[1] / aspect))
+    spare = len(grey) - height
+    tops = dict.fromkeys((spare // 2, (spare + 1) // 2, 0)) if spare else ()
+    fitting = [top for top in tops if _is_plain(grey[:top]) and _is_plain(grey[top + height :][::-1])]
+    return [(slice(top, top + height), slice(None)) for top in fitting]
+
+
+def _is_plain(bar: np.ndarray) -> bool:
+    """The bar's last lines, next to the picture, are left out: they ring."""
+    bar = bar[:-4]
+    return not bar.size or float(bar[:, ::4].std()) <= MOST_BAR_DEVIATION
+
+
+def _between_bars(lines: np.ndarray) -> slice:
+    """A dark sky shows no edge against a black bar, but the bar is as deep as the one opposite."""
+    first, last = _bar_depth(lines), _bar_depth(lines[::-1])
+    depth = min(first, last) or max(first, last)
+    if abs(first - last) > 1 and _is_plain(np.vstack([lines[: depth - 1], lines[::-1][: depth - 1]])):
+        first = last = depth
+    return slice(first, len(lines) - last)
 
 
 def _bar_depth(lines: np.ndarray) -> int:

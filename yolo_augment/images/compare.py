@@ -1,6 +1,5 @@
 """Tell whether two images are one picture that was resized, letterboxed or saved again."""
 
-import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -19,35 +18,52 @@ FINE, COARSE, COARSEST = 1, 3, 6  # sigmas of the blur before comparing
 ALIASED_LEVELS, ALIASED_SHARE = 6, 0.005  # a plain resize leaves fewer pixels that differ by more
 SAME_SHARPNESS = 1.08  # one camera's frames are within 1% of each other
 EDGE_ALLOWANCE = 0.3  # of the local contrast: resampling and compression err most at edges
-PALETTE_COLOURS = range(48, 257)  # a picture with fewer was drawn, not reduced
+PALETTE_COLOURS = range(16, 257)  # a picture with fewer was drawn, not reduced
 PALETTE_STEP = 32  # levels; quick quantisers miss the nearest colour by this much
 # Most of these alias, each in its own way, so only the one that made the smaller picture reproduces it.
-RESAMPLERS = (cv2.INTER_AREA, cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_NEAREST_EXACT, cv2.INTER_NEAREST)
+RESAMPLERS = (
+    cv2.INTER_AREA,
+    cv2.INTER_LINEAR,
+    cv2.INTER_CUBIC,
+    cv2.INTER_LANCZOS4,
+    cv2.INTER_NEAREST_EXACT,
+    cv2.INTER_NEAREST,
+)
 
 
 def same_picture(one: SourceImage, other: SourceImage) -> bool:
     """Return whether two images agree in every small region, at the smaller one's size. Raises Rejected on damage."""
-    return any(_agree(*pair) for pair in _pairings(*(image.set_upright(image.pixels()) for image in (one, other))))
+    views = list(_views(*(image.set_upright(image.pixels()) for image in (one, other))))
+    ours, theirs = min(views, key=_misfit) if len(views) > 1 else views[0]
+    if _agree(ours, theirs):
+        return True
+    palette, their_palette = _palette(ours), _palette(theirs)
+    if palette and not their_palette:
+        return _agree(ours, _rounded_like(theirs, ours, palette))
+    return bool(their_palette and not palette and _agree(_rounded_like(ours, theirs, their_palette), theirs))
 
 
-def _pairings(one: np.ndarray, other: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield the two as they are, and then with each thing undone that may have been done to one of them."""
+def _misfit(pair: tuple[np.ndarray, np.ndarray]) -> float:
+    size = _common_size(*pair)
+    one, other = (cv2.resize(rgb[..., 1], size, interpolation=cv2.INTER_AREA) for rgb in pair)
+    return float(cv2.mean(cv2.absdiff(one, other))[0])
+
+
+def _common_size(one: np.ndarray, other: np.ndarray) -> Size:
+    return min(one.shape[1], other.shape[1]), min(one.shape[0], other.shape[0])
+
+
+def _views(one: np.ndarray, other: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the two whole, and then out of their letterboxes."""
     yield one, other
-    views, other_views = _views(one), _views(other)
-    if [view.shape for view in views] == [view.shape for view in other_views]:
-        yield from zip(views[1:], other_views[1:])
-    else:  # a photo can have a border of its own, so the bars are also taken from only one of the two
-        yield from itertools.islice(itertools.product(views, other_views), 1, None)
-    palette, other_palette = _palette(one), _palette(other)
-    if palette and not other_palette:
-        yield one, _rounded_like(other, one, palette)
-    elif other_palette and not palette:
-        yield _rounded_like(one, other, other_palette), other
-
-
-def _views(rgb: np.ndarray) -> list[np.ndarray]:
-    inner = rgb[bars.inside_bars(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))]
-    return [rgb] if inner.shape == rgb.shape else [rgb, inner]
+    grey, other_grey = (cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) for rgb in (one, other))
+    for place in bars.places_for(grey, other.shape[1] / other.shape[0]):
+        yield one[place], other
+    for place in bars.places_for(other_grey, one.shape[1] / one.shape[0]):
+        yield one, other[place]
+    inner, other_inner = one[bars.inside_bars(grey)], other[bars.inside_bars(other_grey)]
+    if (inner.shape, other_inner.shape) != (one.shape, other.shape):
+        yield inner, other_inner
 
 
 def _palette(rgb: np.ndarray) -> Image.Image | None:
@@ -72,7 +88,7 @@ def _rounded_like(full: np.ndarray, reduced: np.ndarray, palette: Image.Image) -
 
 
 def _agree(one: np.ndarray, other: np.ndarray) -> bool:
-    size = min(one.shape[1], other.shape[1]), min(one.shape[0], other.shape[0])
+    size = _common_size(one, other)
     planes = [cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb)) for rgb in (one, other)]
     (luma, *chroma), (other_luma, *other_chroma) = planes
     if not _luma_agrees(luma, other_luma, size):

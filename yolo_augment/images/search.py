@@ -19,7 +19,7 @@ SKETCH_TWIN = 0.8
 SKETCH_LENGTH = 128  # the lowest frequencies
 BLUR_SIGMA = 2
 FLATNESS = 8.0  # one more coordinate, the same for all: it gives pictures with no detail a direction, and a common one
-MOST_TWIN_DIFFERENCE = 20  # levels, in any pixel of the thumbnails
+MOST_TWIN_DIFFERENCE = 48  # levels, in any pixel of the thumbnails; a small palette moves them most
 SHORTLIST = 256
 CANDIDATES = 4  # for each picture: the likeliest twins of its own size, and as many of other sizes
 # Resizing moves a thumbnail more than a faint object does, so among one camera's frames a resized twin can rank low.

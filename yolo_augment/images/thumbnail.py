@@ -22,6 +22,7 @@ def thumbnails(image: SourceImage) -> list[bytes]:
     if bars.may_have_bars(grey):
         whole = grey if image.rgb is not None else _decode_whole(image)[0]
         inner = whole[bars.inside_bars(whole)]
+        inner = inner[bars.inside_bars(inner)]  # a photo's own border, which its twin's thumbnail lacks too
         if inner.shape != whole.shape:
             views.append((inner, (inner.shape[1], inner.shape[0])))
     return [image.set_upright(_squeeze(*view)).tobytes() for view in views]

@@ -80,14 +80,16 @@ class Divider:
         self._units.join(one, other)
         self._groups.join(one, other)
 
-    def _join_twins(self, album: Album, apart: Mapping[int, object]) -> None:
-        """A close look is costly, so only sources that `apart` tells apart get one."""
+    def _join_twins(self, album: Album, apart: Mapping[int, object]) -> bool:
+        """A close look is costly, so only sources that `apart` tells apart get one. Returns whether any were twins."""
 
         def would_part(one: str, other: str) -> bool:
             return apart[self._number[one]] != apart[self._number[other]]
 
-        for name, twin in self._pictures.twins(album, album, would_part).items():
+        pairs = self._pictures.twin_pairs(album, album, would_part)
+        for name, twin in pairs:
             self._join_units(self._number[name], self._number[twin])
+        return bool(pairs)
 
     def _kept_splits(self, predecessors: Mapping[str, Record], names: Names) -> Anchors:
         """A renamed source keeps its split, and so does one that the output has after a lost journal."""
@@ -168,7 +170,12 @@ class Divider:
             cut.append(cuttable.pop(0))
             whole.remove(cut[-1])
         for group in cut:
-            self._reunite(group, dealt)
+            self._find_parted_twins(group, dealt)
+        dealt = self._deal(whole, cut, counts, wanted) if cut else dealt
+        for group in cut:
+            if len({dealt[number] for number in group}) > 1:
+                what = f"{count(len(group), 'photo')} from {self._new[group[0]].name} on are near copies"
+                self._notes.report(f"{what}, too many for one split, so they were cut into runs of consecutive names.")
         splits |= dealt
 
     def _deal(
@@ -178,23 +185,23 @@ class Divider:
         deal = quotas.deal if cut else quotas.deal_and_top_up  # the runs of a cut group fill what is lacking
         for group, split in zip(whole, deal(list(map(len, whole)), counts, wanted)):
             dealt |= dict.fromkeys(group, split)
+        units = self._units.all()
         for group in cut:
             lengths = quotas.run_lengths(len(group), counts + Counter(dealt.values()), wanted)
-            dealt |= zip(group, sorted(lengths.elements(), key=SPLITS.index))
+            runs = sorted(lengths.elements(), key=SPLITS.index)
+            split_of_unit: dict[int, Split] = {}
+            for number, split in zip(sorted(group, key=units.__getitem__), runs):  # a unit lies where its first does
+                dealt[number] = split_of_unit.setdefault(units[number], split)
         return dealt
 
-    def _reunite(self, group: list[int], dealt: dict[int, Split]) -> None:
-        """After a cut, each unit goes where its first member went."""
+    def _find_parted_twins(self, group: list[int], dealt: Mapping[int, Split]) -> None:
+        """Most groups have none. If this one has, the cut will move, so then all its twins must be known."""
         members = set(group)
-        rows = [row for row, file in enumerate(self._album.files) if self._number[file.name] in members]
-        self._join_twins(self._album.part(rows), dealt)
-        units = self._units.all()
-        for number in group:
-            dealt[number] = dealt[units[number]]
-        if len({dealt[number] for number in group}) > 1:
-            first = self._new[group[0]].name
-            what = f"{count(len(group), 'photo')} from {first} on are near copies"
-            self._notes.report(f"{what}, too many for one split, so they were cut into runs of consecutive names.")
+        album = self._album.part(
+            [row for row, file in enumerate(self._album.files) if self._number[file.name] in members]
+        )
+        if self._join_twins(album, dealt):
+            self._join_twins(album, dict(enumerate(self._units.all())))
 
 
 def _spread(anchors: Anchors, sets: Groups) -> dict[int, Split]:

@@ -80,6 +80,12 @@ class Pictures:
         self, queries: Album, references: Album, matters: Callable[[str, str], bool] = operator.ne
     ) -> dict[str, str]:
         """Return, by name, a reference that is the same picture as each query that has one."""
+        return dict(reversed(self.twin_pairs(queries, references, matters)))
+
+    def twin_pairs(
+        self, queries: Album, references: Album, matters: Callable[[str, str], bool]
+    ) -> list[tuple[str, str]]:
+        """Return the names of each query and reference that are found to be the same picture, the likeliest first."""
         by_digest: dict[str, str] = {}
         for digest, file in zip(references.digests, references.files):
             by_digest.setdefault(digest, file.name)
@@ -94,11 +100,12 @@ class Pictures:
             candidates = [references.files[column] for column in columns]
             if others := [other for other in candidates if matters(file.name, other.name)]:
                 comparisons.append((file, others))
-        answers = self._pool.map(functools.partial(_first_twin, self._limits), comparisons)
-        for (file, _), twin in zip(comparisons, answers):
-            if isinstance(twin, str):
-                found[file.name] = twin
-        return found
+        pairs = list(found.items())
+        answers = self._pool.map(functools.partial(_twins_among, self._limits), comparisons)
+        for (file, _), twins in zip(comparisons, answers):
+            if isinstance(twins, list):
+                pairs += [(file.name, twin) for twin in twins]
+        return pairs
 
     def twins_across(self, train: Album, held_out: Album, changed: Collection[str] | None = None) -> dict[str, str]:
         """Return a held-out twin for each training photo that has one. With `changed`, one of the two must be in it."""
@@ -143,11 +150,11 @@ def _make_picture(limits: ReadLimits, file: ImageFile) -> Picture:
     return Picture(file.stamp, digest_of(data), b"".join(thumbnail + size for thumbnail in thumbnails(image)))
 
 
-def _first_twin(limits: ReadLimits, comparison: tuple[ImageFile, list[ImageFile]]) -> str | None:
+def _twins_among(limits: ReadLimits, comparison: tuple[ImageFile, list[ImageFile]]) -> list[str]:
     file, candidates = comparison
-    image = read_image(file.path, limits).decoded()
+    image, twins = read_image(file.path, limits).decoded(), []
     for candidate in candidates:
         with contextlib.suppress(OSError, Rejected):  # it has gone since its thumbnail was made
             if compare.same_picture(image, read_image(candidate.path, limits)):
-                return candidate.name
-    return None
+                twins.append(candidate.name)
+    return twins
