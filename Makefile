@@ -1,11 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark gpu-check
+.PHONY: demo test test-torch lint benchmark gpu-check
 
 $(BIN)/.installed: requirements.txt requirements-dev.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -r requirements-dev.txt
+	touch $@
+
+$(BIN)/.torch: $(BIN)/.installed requirements-torch.txt
+	$(BIN)/pip install --quiet -r requirements-torch.txt
 	touch $@
 
 $(BIN)/.peers: $(BIN)/.installed benchmarks/requirements.txt
@@ -19,7 +23,10 @@ demo: $(BIN)/.installed
 	@echo "The dataset is in demo/data-processed. Open demo/preview.jpg to see it."
 
 test: $(BIN)/.installed
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q --ignore tests/pytorch
+
+test-torch: $(BIN)/.torch
+	$(BIN)/python -m pytest -q tests/pytorch
 
 lint: $(BIN)/.installed
 	$(BIN)/ruff check .

@@ -6,13 +6,14 @@ every device. Parsing, clipping and writing labels are in yolo_augment/labels an
 
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from nvidia.dali import fn, pipeline_def
 
 OUTLINES = {"squircle": 4.0, "ellipse": 2.0, "corners": np.inf}  # p in |x|^p + |y|^p = 1
+Operators = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]  # in_dali or in_numpy
 _BATCH = 256
 _idle_pipelines: dict[int, Any] = {}  # by process id, as a pipeline's threads do not survive a fork
 
@@ -50,23 +51,38 @@ def is_mirrored(matrices: np.ndarray) -> np.ndarray:
     return matrices[:, 0, 0] * matrices[:, 1, 1] < matrices[:, 0, 1] * matrices[:, 1, 0]
 
 
-def move_boxes(boxes: np.ndarray, counts: np.ndarray, matrices: np.ndarray) -> MovedBoxes:
-    """Move the boxes of many images. Image `i` has the next `counts[i]` boxes, at least one, and `matrices[i]`."""
-    mirrored = is_mirrored(matrices)
-    weights = _weights(matrices, mirrored)
-    boxes, ends = boxes.astype(np.float32, order="C"), np.cumsum(counts).tolist()
+def in_dali(boxes: np.ndarray, counts: np.ndarray, mirrored: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    ends = np.cumsum(counts).tolist()
     samples = [boxes[start:end] for start, end in zip([0, *ends], ends)]
     moved = []
     for start in range(0, len(samples), _BATCH):
         batch = slice(start, start + _BATCH)
         moved += _run(samples[batch], mirrored[batch], weights[batch])
-    vectors = np.concatenate(moved, dtype=float).reshape(-1, 3, 2)
+    return np.concatenate(moved)
+
+
+def in_numpy(boxes: np.ndarray, counts: np.ndarray, mirrored: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The same two operators for a data loader's workers, which are forked from a process that has used CUDA."""
+    boxes = np.where(mirrored.repeat(counts)[:, None], boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (1, 0, 1, 0), boxes)
+    weights = weights.repeat(counts, 0)
+    return np.einsum("nij,nj->ni", weights[..., :4], boxes) + weights[..., 4]
+
+
+def move_boxes(
+    boxes: np.ndarray, counts: np.ndarray, matrices: np.ndarray, operators: Operators = in_dali
+) -> MovedBoxes:
+    """Move the boxes of many images. Image `i` has the next `counts[i]` boxes, at least one, and `matrices[i]`."""
+    mirrored = is_mirrored(matrices)
+    moved = operators(boxes.astype(np.float32, order="C"), counts, mirrored, _weights(matrices, mirrored))
+    vectors = moved.astype(float).reshape(-1, 3, 2)
     return MovedBoxes(centres=vectors[:, 0], half_sides=vectors[:, 1:])
 
 
-def move_points(points: np.ndarray, counts: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+def move_points(
+    points: np.ndarray, counts: np.ndarray, matrices: np.ndarray, operators: Operators = in_dali
+) -> np.ndarray:
     """Move the points of many images. Each travels as a box of no size, through the same two operators."""
-    return move_boxes(np.concatenate([points, points], 1), counts, matrices).centres
+    return move_boxes(np.concatenate([points, points], 1), counts, matrices, operators).centres
 
 
 def _weights(matrices: np.ndarray, mirrored: np.ndarray) -> np.ndarray:

@@ -5,8 +5,9 @@ NUM_AUGMENTATIONS stands at the top of augment.py. docs/settings.md explains eve
 
 # ---- Folders (relative to where you run the command) ----
 
-SOURCE = "data"  # images/ with labels/, images and labels side by side, a dataset yaml, or Darknet's obj.data
+SOURCE = "data"  # a YOLO, COCO or Pascal VOC dataset: its folder, its yaml, Darknet's obj.data, or a COCO file
 OUTPUT = "data-processed"  # gets images/ and labels/
+FORMAT = "yolo"  # of the output's labels: "yolo", "coco" or "voc"
 IMAGES = None  # any other pair of folders: set both of these, and SOURCE is ignored
 LABELS = None
 POLL_SECONDS = 120  # the pause between two looks for new photos
@@ -43,6 +44,8 @@ UNLABELLED = "wait"  # an image with no label file: "wait" for one, or take it a
 LABEL_KIND = "auto"  # or "box", "polygon", "obb", "pose"; the tool tells you when it needs this
 KPT_SHAPE = None  # pose data without a data.yaml, such as (17, 3)
 FLIP_IDX = None  # pose data without a data.yaml: each keypoint's mirror partner
+MASKS = "classes"  # what masks/ beside images/ holds: "classes", or "soft" values to interpolate; or "ignore" it
+MASK_FILL = 0  # a mask's value where a copy shows nothing of the photo, such as 255 for "ignore"
 
 # ---- Splits and class balance ----
 

@@ -1,5 +1,6 @@
 """Run the gpu tests and the GPU benchmark, each under a time limit, and write gpu-report.txt. Needs no network."""
 
+import importlib.util
 import os
 import shutil
 import signal
@@ -52,7 +53,14 @@ def sections() -> Iterator[tuple[str, bool, str]]:
     """The limits add up to under 10 minutes."""
     sources = min(4000, 250 * usable_cores())
     yield "Card", *run(["nvidia-smi", "--query-gpu=name,driver_version,memory.total", "--format=csv"], 10)
-    yield "Tests", *run([sys.executable, "-m", "pytest", "-q", "-m", "gpu", "--tb=short"], 240)
+    yield (
+        "Tests",
+        *run([sys.executable, "-m", "pytest", "-q", "-m", "gpu", "--tb=short", "--ignore=tests/pytorch"], 200),
+    )
+    if importlib.util.find_spec("torch"):
+        yield "PyTorch", *run([sys.executable, "-m", "pytest", "-q", "-m", "gpu", "--tb=short", "tests/pytorch"], 60)
+    else:
+        yield "PyTorch", True, "DaliBatches was not checked, as torch is not installed."
     with tempfile.TemporaryDirectory() as scratch:
         yield "Profile and memory", *profile_and_memory(Path(scratch), sources, 50)
         compare = ["benchmarks.compare", "1080p", f"--sources={sources}", "--repeats=1", "--owner-limit=0"]

@@ -37,7 +37,7 @@ def table(text):
 def move_all(motions, label_rules, outline="squircle", min_pixels=2):
     results = move(motions, MoveOptions(outline, 0.1, min_pixels), label_rules.flip_idx)
     texts = to_texts([result.labels for result in results], label_rules)
-    return [Moved(text, labels.classes.tolist(), *counts) for text, (labels, *counts) in zip(texts, results)]
+    return [Moved(text, labels.classes.tolist(), *counts[:2]) for text, (labels, *counts) in zip(texts, results)]
 
 
 def moved(data, matrix, size=SIZE, outline="squircle", min_pixels=2, **changes):

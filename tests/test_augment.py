@@ -81,7 +81,7 @@ def break_function(module, name, when="True"):
 @pytest.mark.parametrize(
     "fault",
     [
-        break_function("yolo_augment.datasets.source", "parse", "args[1] == (77, 64)"),
+        break_function("yolo_augment.datasets.source", "read_labels", "args[2] == (77, 64)"),
         break_function("yolo_augment.render.opencv", "apply_plan", "args[1].size == (77, 64)"),
         break_function("yolo_augment.copies", "move", "any(motion.size == (77, 64) for motion in args[0])"),
     ],

@@ -71,9 +71,11 @@ def state():
 
 before = state()
 ctypes.CDLL.__init__ = None  # so no mallopt, and no CUDA driver
+sys.modules["torch"] = None  # the extra must not be needed
 import augment, yolo_augment
 for module in pkgutil.walk_packages(yolo_augment.__path__, "yolo_augment."):
-    importlib.import_module(module.name)
+    if not module.name.startswith("yolo_augment.pytorch"):
+        importlib.import_module(module.name)
 assert state() == before
 """
 

@@ -4,10 +4,11 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from yolo_augment.common.geometry import Size
 from yolo_augment.datasets.source import Sample
 from yolo_augment.effects.draw import draw_plans, without_flips
 from yolo_augment.effects.recipe import Recipe, active
-from yolo_augment.labels.model import Fitted, LabelRules
+from yolo_augment.labels.model import Fitted, LabelRules, Labels
 from yolo_augment.labels.move import Motion, MoveOptions, move
 from yolo_augment.plan import Plan
 
@@ -34,14 +35,16 @@ def plan_copies(sample: Sample, count: int, options: CopyOptions, rules: LabelRu
     return draw_plans(options.recipe, options.seed, sample.name, size, options.max_size, count, rules.may_mirror)
 
 
+def motion(labels: Labels, image_size: Size, plan: Plan) -> Motion:
+    return Motion(labels, plan.label_matrix(), plan.size, shrunk_by=max(image_size) / max(plan.source_size))
+
+
 def label_copies(
     samples: Sequence[Sample], plans: Sequence[Sequence[Plan]], options: MoveOptions, rules: LabelRules
 ) -> list[list[Fitted]]:
     """Return, for each of several sources, the labels of each of its plans."""
-    motions = []
-    for sample, source_plans in zip(samples, plans):
-        for plan in source_plans:
-            shrunk_by = max(sample.image.size) / max(plan.source_size)
-            motions.append(Motion(sample.parsed.labels, plan.label_matrix(), plan.size, shrunk_by))
+    motions = [
+        motion(sample.parsed.labels, sample.image.size, plan) for sample, own in zip(samples, plans) for plan in own
+    ]
     moved = iter(move(motions, options, rules.flip_idx))
     return [list(itertools.islice(moved, len(source_plans))) for source_plans in plans]

@@ -13,6 +13,14 @@ from yolo_augment.common.geometry import IDENTITY, Matrix, Size, fit, then_about
 FIELD_SIDE = 160  # the long side of the gain and offset field
 NOISE_TILE = (251, 257)  # primes, so that the repeat never lines up with JPEG blocks or a network's strides
 
+_TO_YCC = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
+_TO_RGB = np.linalg.inv(_TO_YCC)
+# A plan's colour transform in RGB is a weighted sum of these: luma gain, chroma's real and imaginary part, luma offset.
+_COLOUR_BASIS = np.zeros((4, 3, 4), np.float32)
+_QUARTER_TURN = [[0, 0, 0], [0, 0, -1], [0, 1, 0]]
+_COLOUR_BASIS[:3, :, :3] = _TO_RGB @ np.array([np.diag([1, 0, 0]), np.diag([0, 1, 1]), _QUARTER_TURN]) @ _TO_YCC
+_COLOUR_BASIS[3, :, 3] = 1
+
 
 class Noise(NamedTuple):
     sigma: float
@@ -105,6 +113,11 @@ class Plan:
         return np.array(
             [[a * from_x / to_x, b * from_y / to_x, x / to_x], [c * from_x / to_y, d * from_y / to_y, y / to_y]]
         )
+
+    def colour_matrix(self) -> np.ndarray:
+        """Return the colour primitive for RGB, as a 3x4 matrix."""
+        weights = np.array([self.luma_gain, self.chroma.real, self.chroma.imag, self.luma_offset], np.float32)
+        return np.asarray((weights[:, None, None] * _COLOUR_BASIS).sum(0))
 
     def noise_plane(self) -> np.ndarray:
         """Return what is added to each pixel's brightness."""

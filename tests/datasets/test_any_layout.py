@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from yolo_augment.common.cancel import CancelToken
 from yolo_augment.datasets.dataset import read_dataset
-from yolo_augment.datasets.layout import find_layout
+from yolo_augment.datasets.discover import find_layout
 from yolo_augment.datasets.options import DatasetOptions
 from yolo_augment.datasets.words import split_named
 

@@ -42,7 +42,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(data):
     ],
 )
 def test_repairs_are_counted(data, expected, clipped, dropped):
-    assert parse(data, SIZE, rules())[1:] == (clipped, dropped)
+    assert parse(data, SIZE, rules())[1:3] == (clipped, dropped)
     np.testing.assert_allclose(table(normalised(data)), expected, atol=1.1e-6)
 
 

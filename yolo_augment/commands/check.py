@@ -13,13 +13,14 @@ from yolo_augment.commands.signals import cancel_on_signal
 from yolo_augment.common.cancel import CancelToken
 from yolo_augment.common.errors import CannotRun
 from yolo_augment.datasets.dataset import Dataset, read_dataset
-from yolo_augment.datasets.layout import find_layout
+from yolo_augment.datasets.discover import find_layout
 from yolo_augment.datasets.options import DatasetOptions
 from yolo_augment.datasets.source import Source, image_part, read_sample
 from yolo_augment.formats.splits import HELD_OUT
 from yolo_augment.images import search
 from yolo_augment.job.context import make_context
 from yolo_augment.job.pictures import ImageFile, Pictures
+from yolo_augment.labels.model import LabelKind
 from yolo_augment.output.files import OutputPaths
 from yolo_augment.settings.model import Settings
 from yolo_augment.workers.base import BatchResult
@@ -59,7 +60,7 @@ def examine(settings: Settings, cancel: CancelToken) -> Findings:
     dataset = read_dataset(find_layout(options, cancel), options, cancel)
     if not dataset.listing.sources:
         raise CannotRun(f"there are no images in {dataset.layout.root}")
-    context, notes = make_context(settings, dataset.rules)
+    context, notes = make_context(settings, dataset)
     dataset.notes = dataset.first_pass_notes + notes
     tasks = [Task(source, NO_OUTPUT, copies=0) for source in dataset.sources]
     results: list[Result] = []
@@ -100,14 +101,15 @@ def _check_source(source: Source, context: Context) -> Result:
         sample.image.checked()
     except Exception as error:
         return failure(source, error)
-    labels, clipped, dropped = sample.parsed
+    labels, clipped, dropped, left_out, _ = sample.parsed
     return CheckedSource(
         source.name,
         digest=image_part(sample.digest),
         clipped=clipped,
         dropped=dropped,
+        left_out=left_out or {},
         size=sample.image.size,
-        kind=labels.kind,
+        kind=LabelKind.POLYGON if context.rules.kind is LabelKind.POLYGON else labels.kind,
         class_ids=labels.classes,
         boxes=labels.boxes.astype(np.float32),
     )

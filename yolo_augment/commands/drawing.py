@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from yolo_augment.common.text import printable
+from yolo_augment.labels import details
 from yolo_augment.labels.model import Labels
 
 Colour = tuple[int, int, int]
@@ -18,6 +19,7 @@ TILE = 420  # the long side
 GAP, LINE = 8, 19
 PAPER, INK, FAINT = (24, 26, 31), (236, 238, 242), (160, 166, 178)
 SMALL_OBJECT = 16  # pixels on a tile, below which the smallest object gets a close-up
+MASK_OPACITY = 0.5
 _PALETTE = ("ff3b5c", "18d7f5", "ffd21f", "7dff4d", "ff6bf1", "ff922b", "7c8cff", "2ef2b4")
 
 
@@ -34,6 +36,18 @@ def class_colour(number: int) -> Colour:
     hue, saturation = number * 0.618034 % 1, 0.55 + 0.15 * (number % 3)  # golden steps keep hues apart
     red, green, blue = (round(255 * level) for level in colorsys.hsv_to_rgb(hue, saturation, 1))
     return red, green, blue
+
+
+def with_mask(image: np.ndarray, mask: np.ndarray, is_soft: bool) -> np.ndarray:
+    """Tint the pixels where a mask is not 0: a colour for each value, or for a soft one as strongly as its value."""
+    if is_soft:
+        levels = mask if mask.ndim == 2 else mask[..., -1]
+        tint, weight = np.array(class_colour(0)), levels / (np.iinfo(levels.dtype).max if levels.dtype != bool else 1)
+    else:
+        values = mask.astype(np.int64) if mask.ndim == 2 else mask @ 256 ** np.arange(mask.shape[2])
+        distinct, which = np.unique(values, return_inverse=True)
+        tint, weight = np.array([class_colour(value) for value in distinct.tolist()], np.uint8)[which], values > 0
+    return np.asarray(image + (tint.astype(np.float32) - image) * (MASK_OPACITY * weight[..., None])).astype(np.uint8)
 
 
 def tile(image: np.ndarray, labels: Labels, long_side: int = TILE, close_up: bool = False) -> np.ndarray:
@@ -62,15 +76,15 @@ def _view(image: np.ndarray, labels: Labels, corner: np.ndarray, span: np.ndarra
     def sixteenths(points: np.ndarray) -> np.ndarray:
         return np.rint(((points * image.shape[1::-1] - corner) * size / span - 0.5) * 16).astype(np.int32)
 
-    rings = np.split(sixteenths(labels.points), np.searchsorted(labels.point_rows, np.arange(1, len(labels.classes))))
-    for row, number in enumerate(labels.classes.tolist()):
-        box = sixteenths(labels.boxes[row, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2))
-        outline = rings[row] if labels.kind.is_outline else box
-        thickness = 2 if np.ptp(outline, axis=0).min() > 16 * 64 else 1
-        cv2.polylines(view, [outline], True, class_colour(number), thickness, cv2.LINE_AA, shift=4)
+    for row, (number, rings) in enumerate(zip(labels.classes.tolist(), details.outlines_of(labels))):
+        box = sixteenths(details.corners_of(labels.boxes[row]))
+        thickness = 2 if np.ptp(box, axis=0).min() > 16 * 64 else 1
+        outlines = list(map(sixteenths, rings)) or [box]
+        cv2.polylines(view, outlines, True, class_colour(number), thickness, cv2.LINE_AA, shift=4)
         for index in np.flatnonzero(labels.visibility[row]).tolist():
             # A colour for each keypoint shows whether left and right have swapped.
-            cv2.circle(view, rings[row][index].tolist(), 40, class_colour(index), -1, cv2.LINE_AA, shift=4)
+            point = sixteenths(labels.points[row * labels.visibility.shape[1] + index])
+            cv2.circle(view, point.tolist(), 40, class_colour(index), -1, cv2.LINE_AA, shift=4)
     return view
 
 

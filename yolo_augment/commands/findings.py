@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from yolo_augment.commands.summary import left_out_lines
 from yolo_augment.common.geometry import Size
 from yolo_augment.common.text import count
 from yolo_augment.datasets.dataset import Dataset
@@ -37,7 +38,7 @@ class Findings:
 
     @cached_property
     def unlabelled(self) -> list[str]:
-        return [name for name, source in self.dataset.listing.sources.items() if not source.label_folder]
+        return [source.name for source in self.dataset.unlabelled if not (self.dataset.has_only_masks and source.mask)]
 
     @cached_property
     def class_counts(self) -> Counter[int]:
@@ -63,4 +64,5 @@ class Findings:
             f"{count(len(self.near_copies), 'near copy', 'near copies')}",
             f"A run would clip {count(sum(image.clipped for image in self.accepted), 'label')} "
             f"and drop {sum(image.dropped for image in self.accepted):,} as empty or repeated",
+            *left_out_lines(sum((Counter(image.left_out) for image in self.accepted), Counter[str]())),
         ]

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -19,15 +18,14 @@ from yolo_augment.common.geometry import fit
 from yolo_augment.common.sampling import spread
 from yolo_augment.copies import label_copies, plan_copies
 from yolo_augment.datasets.dataset import Dataset, read_dataset
-from yolo_augment.datasets.layout import find_layout
+from yolo_augment.datasets.discover import find_layout
 from yolo_augment.datasets.options import DatasetOptions
 from yolo_augment.datasets.overlap import refuse_inside
 from yolo_augment.datasets.source import Sample, Source, read_sample
 from yolo_augment.effects.recipe import Recipe, Step, leaves
 from yolo_augment.formats.splits import HELD_OUT
-from yolo_augment.formats.yolo_rows import parse
-from yolo_augment.formats.yolo_writer import to_texts
 from yolo_augment.job.context import make_context
+from yolo_augment.labels.masks import MaskKind
 from yolo_augment.labels.model import Labels
 from yolo_augment.output.files import write_whole
 from yolo_augment.plan import Plan
@@ -56,7 +54,7 @@ def preview(settings: Settings, names: Sequence[str], out: Path, effects: bool) 
     options = settings.options(DatasetOptions)
     dataset = read_dataset(find_layout(options, cancel), options, cancel)
     refuse_inside(dataset.layout, settings.output, out)
-    context, notes = make_context(settings, dataset.rules)
+    context, notes = make_context(settings, dataset)
     for note in dataset.first_pass_notes + notes:
         console.say(note)
     candidates = [_named(dataset, name) for name in names] or _unnamed(dataset)
@@ -71,7 +69,7 @@ def preview(settings: Settings, names: Sequence[str], out: Path, effects: bool) 
             sample = sample._replace(image=sample.image.decoded())  # once, for all its tiles
             copies = 0 if source.split in HELD_OUT else settings.num_augmentations
             plans = effect_plans(sample, settings.recipe, context) if effects else copy_plans(sample, copies, context)
-            cells = [_original_cell(source, sample, effects), *_cells(sample, plans, context, effects)]
+            cells = [_original_cell(source, sample, context, effects), *_cells(sample, plans, context, effects)]
         except CannotRun:
             raise
         except Exception as error:
@@ -117,14 +115,19 @@ def effect_plans(sample: Sample, recipe: Recipe, context: Context) -> list[Capti
 
 
 def rendered(sample: Sample, plans: list[Plan], context: Context) -> Iterator[tuple[np.ndarray, Labels]]:
-    """Yield each copy as it would be read back from its two files."""
+    """Yield each copy as it would be read back from its file, with its mask drawn on it, and its labels."""
     (moved,) = label_copies([sample], [plans], context.copying, context.rules)
-    texts = to_texts([fitted.labels for fitted in moved], context.rules)
-    rules = replace(context.rules, kind=sample.parsed.labels.kind)
     request = RenderRequest(sample.name, sample.image, dict(enumerate(plans)))
     for (copy,) in OpenCvRenderer(context.jpeg_quality).render([request]):
-        labels = parse(texts[copy.number], plans[copy.number].size, rules).labels
-        yield simplejpeg.decode_jpeg(copy.pixels.to_jpeg()), labels
+        image = simplejpeg.decode_jpeg(copy.pixels.to_jpeg())
+        yield _masked(image, sample, plans[copy.number], context), moved[copy.number].labels
+
+
+def _masked(image: np.ndarray, sample: Sample, plan: Plan, context: Context) -> np.ndarray:
+    if not sample.mask:
+        return image
+    mask = sample.mask.moved(plan.label_matrix(), plan.size, context.masking)
+    return drawing.with_mask(image, mask, is_soft=context.masking.masks == MaskKind.SOFT)
 
 
 def _heading(step: Step) -> str:
@@ -132,12 +135,13 @@ def _heading(step: Step) -> str:
     return f"{step.name.replace('_', ' ')} ({probability})"
 
 
-def _original_cell(source: Source, sample: Sample, close_up: bool) -> drawing.Cell:
+def _original_cell(source: Source, sample: Sample, context: Context, close_up: bool) -> drawing.Cell:
     width, height = sample.image.size
     caption = f"original, {width} x {height}"
     if source.split in HELD_OUT:
         caption += f"; {source.split} is never augmented"
-    tile = drawing.tile(upright_rgb(sample.image), sample.parsed.labels, close_up=close_up)
+    image = _masked(upright_rgb(sample.image), sample, Plan(sample.image.size, sample.image.size), context)
+    tile = drawing.tile(image, sample.parsed.labels, close_up=close_up)
     return drawing.Cell(tile, source.name, caption)
 
 

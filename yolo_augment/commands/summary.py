@@ -1,5 +1,7 @@
 """Print what a pass did."""
 
+from collections.abc import Mapping
+
 from yolo_augment.commands import console
 from yolo_augment.commands.profile import device_shares, profile_lines
 from yolo_augment.common.text import count
@@ -9,6 +11,10 @@ from yolo_augment.job.summary import Summary
 
 def print_summary(summary: Summary, profile: bool) -> None:
     lines = _class_table(summary.class_counts) if summary.class_counts else []
+    lines += left_out_lines(summary.left_out)
+    if summary.unmatched_copies:
+        copies = count(summary.unmatched_copies, "adopted copy", "adopted copies")
+        lines.append(f"No mask was made for {copies}, as this recipe did not make them; --rebuild replaces them.")
     lines.append(_summary_line(summary))
     if profile:
         lines += profile_lines(summary.devices, summary.stage_seconds, summary.seconds)
@@ -16,9 +22,20 @@ def print_summary(summary: Summary, profile: bool) -> None:
         console.say(line)
 
 
+def left_out_lines(left_out: Mapping[str, int]) -> list[str]:
+    if not left_out:
+        return []
+    counts = ", ".join(f"{what} ({left_out[what]:,})" for what in sorted(left_out, key=lambda what: -left_out[what]))
+    return [
+        f"Left out, as the output's format or label kind cannot hold them: {counts}. See --format and --label-kind."
+    ]
+
+
 def _summary_line(summary: Summary) -> str:
     counts = [count(summary.sources, "source"), count(summary.copies, "copy", "copies")]
     counts += [f"{summary.skipped:,} skipped", f"{summary.rejected:,} rejected"]
+    if summary.masks:
+        counts.append(count(summary.masks, "mask"))
     if summary.adopted:
         counts.append(f"{count(summary.adopted, 'image')} adopted")
     if summary.unfinished:

@@ -23,3 +23,9 @@ def fit(size: Size, long_side: int | None) -> Size:
         return size
     width, height = size
     return max(1, round(width * long_side / max(size))), max(1, round(height * long_side / max(size)))
+
+
+def from_pixel_centres(matrix: Matrix) -> Matrix:
+    """Return the same move for OpenCV, which counts from the first pixel's centre and not from its corner."""
+    a, b, x, c, d, y = matrix
+    return a, b, x + (a + b - 1) / 2, c, d, y + (c + d - 1) / 2

@@ -2,12 +2,14 @@
 
 import functools
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from yolo_augment.common.errors import CannotRun
 from yolo_augment.common.text import count, some
 from yolo_augment.datasets.layout import Layout
 from yolo_augment.datasets.scan import Listing
+from yolo_augment.datasets.source import Source
 from yolo_augment.datasets.tree import Folder, Place, is_foreign, stem_of
 from yolo_augment.datasets.words import parts_below, says_labels, split_named
 from yolo_augment.formats.splits import Split
@@ -34,7 +36,7 @@ def account(layout: Layout, listing: Listing, has_backgrounds: bool) -> Unused:
     in_order = sorted(places.values(), key=lambda place: place.path)
     unused = Unused(notes=_unused_images(layout, listing, in_order))
     unmatched = _unused_labels(layout, listing, in_order, unused)
-    _refuse_lost_labels(listing, unmatched, has_backgrounds)
+    _refuse_lost_labels(layout, listing, unmatched, has_backgrounds)
     unsupported, loops = [], []
     for place in in_order:
         unsupported += [os.path.relpath(f"{place.path}/{name}", layout.root) for name in place.folder.unsupported]
@@ -63,7 +65,23 @@ def _unused_images(layout: Layout, listing: Listing, places: list[Place]) -> lis
     return [*first, f"Not used either: the images in {some(rest, 50)}"] if rest else first
 
 
+def mask_notes(layout: Layout, sources: Collection[Source]) -> list[str]:
+    """Count the masks that are used, the photos that lack one, and the masks that no photo uses."""
+    used = {source.mask for source in sources if source.mask}
+    notes = [f"Masks: {len(used):,}."] if used else []
+    if used and (lacking := [source.name for source in sources if source.label_folder and not source.mask]):
+        notes.append(f"Made without a mask, as they have none: {count(len(lacking), 'photo')} ({some(lacking)})")
+    places = [place for place in layout.places if not place.is_repeat]
+    found = (f"{place.path}/{stem}{suffix}" for place in places for stem, suffix in place.folder.masks.items())
+    if unused := [os.path.relpath(path, layout.root) for path in sorted(found) if path not in used]:
+        why = "A mask is used if it lies in masks/ under its image's name, unless MASKS is 'ignore'."
+        notes.append(f"Not used: {count(len(unused), 'mask')} ({some(unused, 3)}). {why}")
+    return notes
+
+
 def _why_unused(layout: Layout) -> str:
+    if layout.catalogue and (layout.stated_by or all(entry.files for entry in layout.entries)):
+        return "as no COCO file in use lists them."
     if layout.stated_by:
         title = " or ".join(os.path.basename(file) for file in layout.stated_by[0].files)
         return f"as no split has them. To use them, add them to {title}."
@@ -84,7 +102,7 @@ def _unused_labels(layout: Layout, listing: Listing, places: list[Place], unused
     labelled = functools.cache(lambda: {stem_of(s.file) for s in listing.sources.values() if s.label_folder})
     unmatched, spare = [], []
     for place in places:
-        texts, partners = place.folder.texts, image_folders.get(place.folder, [])
+        texts, partners = layout.tree.labels(place.folder), image_folders.get(place.folder, [])
         stems = texts.keys() - map(stem_of, place.folder.loops)
         for partner in partners:
             stems.difference_update(map(stem_of, partner.images))
@@ -105,13 +123,13 @@ def _unused_labels(layout: Layout, listing: Listing, places: list[Place], unused
     return unmatched
 
 
-def _refuse_lost_labels(listing: Listing, unmatched: list[Place], has_backgrounds: bool) -> None:
+def _refuse_lost_labels(layout: Layout, listing: Listing, unmatched: list[Place], has_backgrounds: bool) -> None:
     if not unmatched:
         return
     labelled = [source for source in listing.sources.values() if source.label_folder]
     labelled_splits = {source.split for source in labelled}
     labelled_folders = {source.image_folder for source in labelled}
-    holders = {stem: place.path for place in unmatched for stem in place.folder.texts}
+    holders = {stem: place.path for place in unmatched for stem in layout.tree.labels(place.folder)}
     for source in listing.sources.values():
         holder = holders.get(stem_of(source.file))
         is_split_unlabelled = source.split not in labelled_splits

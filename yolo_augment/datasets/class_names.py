@@ -78,8 +78,7 @@ def _name_files(path: str, tree: Tree) -> list[str]:
     names = names[:1] or [
         name for name in folder.descriptions if name.endswith(NAME_SUFFIXES) and name not in folder.loops
     ]
-    images = set(map(stem_of, folder.images)) if names else set()
-    return [f"{path}/{name}" for name in names if stem_of(name) not in images]
+    return [f"{path}/{name}" for name in names if stem_of(name) not in folder.stems]
 
 
 def _agreed(found: Sequence[tuple[Classes, str]]) -> tuple[Classes, str]:

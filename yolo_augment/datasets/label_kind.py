@@ -45,7 +45,7 @@ def find_rules(
     return rules, f"{found}, from the rows" if found else "unclear from the rows"
 
 
-def peek_rows(source: Source, max_rows: int) -> Collection[Row]:
+def _peek_rows(source: Source, max_rows: int) -> Collection[Row]:
     """Return a label file's rows, or none if it is faulty, which is reported when the source is read in full."""
     with contextlib.suppress(Exception):
         return read_rows(read_label(source), max_rows).values()
@@ -72,7 +72,7 @@ def _judge(rules: LabelRules, sources: Sequence[Source], max_rows: int) -> tuple
 
 
 def _look_like_keypoints(sources: Sequence[Source], columns: int, max_rows: int) -> bool:
-    rows = [row for source in sources for row in peek_rows(source, max_rows) if len(row) == columns]
+    rows = [row for source in sources for row in _peek_rows(source, max_rows) if len(row) == columns]
     return bool(rows and keypoint_depths(np.array(rows)))
 
 

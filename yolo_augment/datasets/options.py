@@ -22,3 +22,6 @@ class DatasetOptions:
     kpt_shape: Sequence[int] | None
     flip_idx: Sequence[int] | None
     max_label_rows: int
+    format: str
+    masks: str
+    mask_fill: int

@@ -1,7 +1,7 @@
 """Find the folders that hold the labels for a folder of images."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from yolo_augment.common.errors import CannotRun
@@ -42,13 +42,20 @@ class Pairer:
             self._pairings[images] = Pairing([found, *usual], True) if found else Pairing(usual)
         return self._pairings[images]
 
-    def has_labels(self, images: str) -> bool:
+    def has_label_files(self, images: str) -> bool:
         return self._match(images, self.pairing(images).label_folders)
+
+    def has_labels(self, images: str) -> bool:
+        """Masks count too."""
+        if self.has_label_files(images):
+            return True
+        masks = self._tree.masks_for(images)
+        return bool(masks and not self._tree.folder(images).stems.isdisjoint(masks.folder.masks))
 
     def _match(self, images: str, label_folders: list[str]) -> bool:
         """Return whether some image has a label in one of these folders."""
         files = self._tree.folder(images).images
-        texts = [texts for folder in label_folders if (texts := self._tree.folder(folder).texts)]
+        texts = [texts for folder in label_folders if (texts := self._tree.labels(self._tree.folder(folder)))]
         return any(stem_of(file) in stems for stems in texts for file in files)
 
     def _search(self, images: str) -> str | None:
@@ -59,7 +66,7 @@ class Pairer:
                 raise CannotRun(f"the labels for {images} can be in {' or '.join(found.values())}; {ADVICE}")
             for path in found.values():
                 rival = self._claimed.setdefault(path, images)
-                if rival != images and _stems(self._tree.folder(rival)) & _stems(self._tree.folder(images)):
+                if rival != images and self._tree.folder(rival).stems & self._tree.folder(images).stems:
                     raise CannotRun(f"the labels in {path} can be for {rival} or {images}; {ADVICE}")
                 return path
         return None
@@ -111,6 +118,20 @@ class Pairer:
         return self._match(images, [labels]) and not any(self._match(owner, [labels]) for owner in owners)
 
 
+class ListedPairer(Pairer):
+    """For a format whose files list their images, wherever those lie."""
+
+    def __init__(self, tree: Tree, root: str, listed: Collection[Folder]) -> None:
+        super().__init__(tree, root)
+        self._listed = listed
+
+    def pairing(self, images: str) -> Pairing:
+        return Pairing([], is_loose=True)
+
+    def has_labels(self, images: str) -> bool:
+        return self._tree.folder(images) in self._listed
+
+
 def usual_label_folders(images: str, root: str, labels: str | None) -> list[str]:
     """Return where labels usually are, most likely first. Trainers swap the last `images` in the path."""
     if labels:
@@ -121,7 +142,3 @@ def usual_label_folders(images: str, root: str, labels: str | None) -> list[str]
         if found:
             swapped.append(f"{head}/labels/{tail}".rstrip("/"))
     return [*dict.fromkeys(swapped), images]
-
-
-def _stems(folder: Folder) -> set[str]:
-    return set(map(stem_of, folder.images))

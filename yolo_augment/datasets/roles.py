@@ -62,7 +62,7 @@ def _list_files(place: Place) -> list[str]:
     is_image_set = os.path.basename(parent).lower() == "imagesets"
     if place.is_repeat or (is_image_set and name != "Main" and os.path.isdir(f"{parent}/Main")):
         return []  # Pascal VOC's other tasks have other splits
-    stems = folder.texts.keys() - map(stem_of, folder.images)
+    stems = folder.texts.keys() - folder.stems if folder.texts else set()
     if len(stems) > MOST_TEXTS_BESIDE_A_LIST:  # a folder of labels, any of which may have "test" in its name
         stems &= {"train", "val", "valid", "test"}
     files = [stem + folder.texts[stem] for stem in stems]

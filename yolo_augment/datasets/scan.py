@@ -1,16 +1,21 @@
 """List a layout's sources. No file is opened."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from yolo_augment.common.cancel import CancelToken
+from yolo_augment.datasets.catalogue import Listed
 from yolo_augment.datasets.layout import Layout
 from yolo_augment.datasets.lists import Entry
+from yolo_augment.datasets.options import DatasetOptions
 from yolo_augment.datasets.source import Source
-from yolo_augment.datasets.tree import Folder, stem_of
+from yolo_augment.datasets.tree import Folder, Place, stem_of
 from yolo_augment.datasets.words import parts_below, says_only_images
 from yolo_augment.formats.splits import Split
+from yolo_augment.labels.masks import MaskKind
+from yolo_augment.labels.model import LabelFormat
 
 _ORDER = (Split.VAL, Split.TEST, Split.TRAIN, Split.NONE)  # a held-out split keeps a photo that train has too
 
@@ -25,16 +30,27 @@ class Listing:
     complete: bool = True  # False: some of the source may be missing, so absence proves nothing
 
 
-def scan(layout: Layout, entries: list[Entry], cancel: CancelToken) -> Listing:
-    scanner = _Scanner(layout, cancel)
+class _Companions(NamedTuple):
+    """Where a folder's images have their labels and masks."""
+
+    labels: list[tuple[str, dict[str, str]]]
+    listed: Mapping[str, Listed]
+    masks: Place | None
+
+
+def scan(layout: Layout, entries: list[Entry], options: DatasetOptions, cancel: CancelToken) -> Listing:
+    scanner = _Scanner(layout, options, cancel)
     for entry in sorted(entries, key=lambda entry: _ORDER.index(entry.split)):
         scanner.add(entry)
     scanner.find_empty_folders(entries)
+    scanner.listing.unreadable += layout.catalogue.missing if layout.catalogue else []
     return scanner.listing
 
 
 class _Scanner:
-    def __init__(self, layout: Layout, cancel: CancelToken) -> None:
+    def __init__(self, layout: Layout, options: DatasetOptions, cancel: CancelToken) -> None:
+        self._reads_masks = options.masks != MaskKind.IGNORE
+        self._mask_settings = options.masks == MaskKind.SOFT, options.mask_fill
         self._layout = layout
         self._tree = layout.tree
         self._cancel = cancel
@@ -52,14 +68,18 @@ class _Scanner:
         listing.taken[folder] = {*listing.taken[folder], *files} if folder in listing.taken else files
         listing.complete &= not folder.has_dead_link
         # Without its labels, a folder's images must not pass for backgrounds.
-        errors = [other.error for other in (folder, *dict(label_folders).values()) if other.error]
+        masks = self._tree.masks_for(entry.folder) if files and self._reads_masks else None
+        others = [folder, *dict(label_folders).values(), *([masks.folder] if masks else [])]
+        errors = [other.error for other in others if other.error]
         if errors:
             self._unreadable(errors[0])
         elif files:
             prefix = self._prefix(entry.folder, folder)
-            texts = [(path, labels.texts) for path, labels in label_folders if labels.texts]
+            labels = [(path, found) for path, other in label_folders if (found := self._tree.labels(other))]
+            listed = self._layout.catalogue.listed.get(folder, {}) if self._layout.catalogue else {}
+            companions = _Companions(labels, listed, masks)
             for file in files:
-                self._add_source(prefix + file, entry, file, texts)
+                self._add_source(prefix + file, entry, file, companions)
 
     def find_empty_folders(self, entries: list[Entry]) -> None:
         holding: set[str] = set()
@@ -71,31 +91,40 @@ class _Scanner:
         for entry in entries:
             prefix = self._natural_prefix(entry.folder)
             # labels/ beside images/ is empty of images too, and gives the same prefix.
-            if entry.folder not in holding and not any(used.startswith(prefix) for used in self._used_prefixes):
+            is_empty = entry.folder not in holding and not self._tree.mask_folders.holds_masks(entry.folder)
+            if is_empty and not any(used.startswith(prefix) for used in self._used_prefixes):
                 self.listing.empty_folders.setdefault(prefix, entry.folder)
 
-    def _add_source(self, name: str, entry: Entry, file: str, texts: list[tuple[str, dict[str, str]]]) -> None:
+    def _add_source(self, name: str, entry: Entry, file: str, companions: _Companions) -> None:
         self._cancel.check()
         if known := self.listing.sources.get(name):
             if entry.split and known.split is not entry.split:
                 self.listing.in_two_splits.append(name)
             return
-        stem, label_folder, suffix = stem_of(file), None, ""
+        stem, label_folder, suffix, listed, mask = stem_of(file), None, "", b"", ""
         try:
             image = os.stat(f"{entry.folder}/{file}")
             stamp: tuple[int, ...] = (image.st_size, image.st_mtime_ns, image.st_ctime_ns)
-            for candidate, suffixes in texts:
+            for candidate, suffixes in companions.labels:
                 if suffix := suffixes.get(stem, ""):
                     label_folder, label = candidate, os.stat(f"{candidate}/{stem}{suffix}")
                     stamp += (label.st_size, label.st_mtime_ns, label.st_ctime_ns)
                     break
+            if found := companions.listed.get(file):
+                label_folder, suffix, listed = found.json, LabelFormat.COCO.suffix, found.image.entry
+                stamp += (found.stamp,)
+            if companions.masks and stem in companions.masks.folder.masks:
+                mask = f"{companions.masks.path}/{stem}{companions.masks.folder.masks[stem]}"
+                status = os.stat(mask)
+                stamp += (status.st_size, status.st_mtime_ns, status.st_ctime_ns, *self._mask_settings)
         except OSError as error:
             self.listing.complete = False
             if os.path.lexists(error.filename):  # or it was deleted just now
                 self._unreadable(f"{error.filename}: cannot be read: {error.strerror}")
         else:
-            source = Source(name, entry.folder, label_folder, suffix, entry.split, image.st_size, hash(stamp))
-            self.listing.sources[name] = source
+            self.listing.sources[name] = Source(
+                name, entry.folder, label_folder, suffix, entry.split, image.st_size, hash(stamp), listed, mask
+            )
 
     def _unreadable(self, error: str) -> None:
         self.listing.complete = False

@@ -1,17 +1,20 @@
 """One source, as the scan lists it and as it is once read."""
 
+import contextlib
 import hashlib
 import os
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from yolo_augment.common.errors import Rejected
+from yolo_augment.formats.convert import classes_in, read_labels
 from yolo_augment.formats.splits import HELD_OUT, Split
-from yolo_augment.formats.yolo_rows import parse
 from yolo_augment.images.decode import SourceImage, is_heic, open_image
-from yolo_augment.labels.model import Fitted, LabelRules
+from yolo_augment.labels.masks import Mask, read_mask
+from yolo_augment.labels.model import Fitted, LabelFormat, LabelRules
 
 _TRAINERS_SUFFIX = {".jpe": ".jpg", ".jfif": ".jpg", ".gif": ".jpg", ".j2k": ".jp2", ".jpx": ".jp2"}
+_FORMAT_OF = {label_format.suffix: label_format for label_format in LabelFormat}
 LARGEST_FILE_MB = 2000
 MAX_LABEL_BYTES = 64_000_000
 
@@ -21,16 +24,19 @@ class ReadLimits:
     max_megapixels: float
     max_file_mb: float
     max_label_rows: int
+    mask_fill: int = 0  # a mask must be able to hold it
 
 
 class Source(NamedTuple):
     name: str  # the path below the dataset's root less any `images`: its key in the journal, and its seed
     image_folder: str
-    label_folder: str | None  # None: it has no label file
+    label_folder: str | None  # None: it has no label file. For COCO, this is the JSON file itself
     label_suffix: str
     split: Split
     size: int
-    stamp: int  # changes whenever the image or the label does
+    stamp: int  # changes whenever the image, the label or the mask does
+    entry: bytes = b""  # its part of a COCO file
+    mask: str = ""
 
     @property
     def folder(self) -> str:
@@ -52,7 +58,13 @@ class Source(NamedTuple):
 
     @property
     def label(self) -> str | None:
-        return self.label_folder and f"{self.label_folder}/{self.file.rpartition('.')[0]}{self.label_suffix}"
+        if self.entry or not self.label_folder:
+            return self.label_folder
+        return f"{self.label_folder}/{self.file.rpartition('.')[0]}{self.label_suffix}"
+
+    @property
+    def label_format(self) -> LabelFormat:
+        return _FORMAT_OF.get(self.label_suffix.lower(), LabelFormat.YOLO)
 
 
 class Sample(NamedTuple):
@@ -64,6 +76,7 @@ class Sample(NamedTuple):
     label_data: bytes
     parsed: Fitted
     digest: str  # of the image, a slash, of the label
+    mask: Mask | None = None
 
 
 def read_sample(source: Source, limits: ReadLimits, rules: LabelRules) -> Sample:
@@ -74,14 +87,24 @@ def read_sample(source: Source, limits: ReadLimits, rules: LabelRules) -> Sample
         image = open_image(image_data, limits.max_megapixels)
         if is_heic(image_data) and source.suffix.lower() not in (".heic", ".heif"):
             raise Rejected("a HEIC image, which trainers cannot read under this suffix; rename it to .heic")
-        at_fault = source.label or at_fault
+        at_fault = f"{source.label}: {source.name}" if source.entry else source.label or at_fault
         label_data = read_label(source)
-        parsed = parse(label_data, image.size, rules, limits.max_label_rows, keep_values=source.split in HELD_OUT)
+        parsed = read_labels(
+            label_data, source.label_format, image.size, rules, limits.max_label_rows, source.split in HELD_OUT
+        )
+        at_fault = source.mask
+        mask = read_mask(read_image_file(source.mask, limits), image.size, limits.mask_fill) if source.mask else None
     except Rejected as error:
         raise Rejected(f"{at_fault}: {error}") from None
-    return Sample(
-        source.name, image_data, image, label_data, parsed, f"{digest_of(image_data)}/{digest_of(label_data)}"
-    )
+    digest = f"{digest_of(image_data)}/{digest_of(label_data)}"
+    return Sample(source.name, image_data, image, label_data, parsed, digest, mask)
+
+
+def peek_classes(source: Source, rules: LabelRules, max_rows: int) -> set[float]:
+    """Return none for faulty labels, which are reported when the source is read in full."""
+    with contextlib.suppress(Exception):
+        return classes_in(read_label(source), source.label_format, rules, max_rows)
+    return set()
 
 
 def read_image_file(path: str, limits: ReadLimits) -> bytes:
@@ -94,7 +117,8 @@ def read_image(path: str, limits: ReadLimits) -> SourceImage:
 
 def source_digest(source: Source) -> str:
     """Return what `Sample.digest` would be, whatever the files hold, or "" if they cannot be read."""
-    image, label = file_digest(source.image), file_digest(source.label) if source.label else digest_of(b"")
+    image = file_digest(source.image)
+    label = file_digest(source.label) if source.label and not source.entry else digest_of(source.entry)
     return f"{image}/{label}" if image and label else ""
 
 
@@ -126,7 +150,7 @@ def label_part(digest: str) -> str:
 
 
 def read_label(source: Source) -> bytes:
-    return _read_file(source.label, MAX_LABEL_BYTES, "") if source.label else b""
+    return _read_file(source.label, MAX_LABEL_BYTES, "") if source.label and not source.entry else source.entry
 
 
 def _read_file(path: str, most_bytes: float, setting: str) -> bytes:

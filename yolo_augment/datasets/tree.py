@@ -1,6 +1,7 @@
 """The folders of a source. Each is listed once for each pass, however many paths and links lead to it."""
 
 import errno
+import functools
 import os
 import sys
 from collections import deque
@@ -10,7 +11,10 @@ from typing import NamedTuple
 
 from yolo_augment.common.cancel import CancelToken
 from yolo_augment.common.errors import CannotRun, Fatal
+from yolo_augment.datasets.mask_folders import MaskFolders
+from yolo_augment.labels.model import LabelFormat
 
+OUTPUT_KINDS = ("images", "labels", "masks", "annotations")  # the folders of an output that training reads
 MAX_DEPTH = 64
 MAX_FOLDER_LINKS = 100_000
 # GIF cannot be used, but trainers' users expect it to be, so it gets a rejection.
@@ -28,6 +32,9 @@ _TRAINER_RESULTS = frozenset(("detect", "segment", "pose", "obb", "classify", "t
 class Folder:
     images: list[str] = field(default_factory=list)
     texts: dict[str, str] = field(default_factory=dict)  # by stem: ".txt" as that file spells it
+    xmls: dict[str, str] = field(default_factory=dict)  # likewise
+    jsons: list[str] = field(default_factory=list)
+    masks: dict[str, str] = field(default_factory=dict)  # in a folder of masks: its pictures' suffixes, by stem
     descriptions: list[str] = field(default_factory=list)
     unsupported: list[str] = field(default_factory=list)  # images in formats that are not read
     subfolders: list[str] = field(default_factory=list)
@@ -36,6 +43,11 @@ class Folder:
     has_dead_link: bool = False  # perhaps to a disk that is not mounted
     is_output: bool = False  # of this tool
     error: str = ""  # why it cannot be listed
+
+    @functools.cached_property
+    def stems(self) -> set[str]:
+        """Its images'."""
+        return set(map(stem_of, self.images))
 
 
 class Place(NamedTuple):
@@ -47,7 +59,9 @@ class Place(NamedTuple):
 class Tree:
     def __init__(self, output: str, cancel: CancelToken) -> None:
         self._cancel = cancel
-        self._written = tuple(os.path.realpath(f"{output}/{kind}") + "/" for kind in ("images", "labels"))
+        self.label_format = LabelFormat.YOLO  # set once the source has been looked at
+        self.mask_folders = MaskFolders()
+        self._written = tuple(os.path.realpath(f"{output}/{kind}") + "/" for kind in OUTPUT_KINDS)
         self._output = os.path.realpath(output) + "/"
         self._by_path: dict[str, Folder] = {}
         self._by_identity: dict[tuple[int, int], Folder] = {}
@@ -66,6 +80,14 @@ class Tree:
                 is_absent = isinstance(error, NotADirectoryError) or not os.path.lexists(path)
                 self._by_path[path] = Folder(error="" if is_absent else f"{path}: cannot be read: {error.strerror}")
         return self._by_path[path]
+
+    def labels(self, folder: Folder) -> dict[str, str]:
+        """Return the suffix of each label file of the source's format, by its stem."""
+        return {LabelFormat.YOLO: folder.texts, LabelFormat.VOC: folder.xmls}.get(self.label_format, {})
+
+    def masks_for(self, images: str) -> Place | None:
+        path = self.mask_folders.for_images(images)
+        return Place(path, self.folder(path)) if path else None
 
     def walk(self, top: str, most_folders: int | None = None) -> Iterator[Place]:
         """Yield each folder at or below `top`, parents first. Links come last, so a folder goes by its own name.
@@ -117,14 +139,23 @@ class Tree:
                         folder.texts[name[:-4]] = sys.intern(suffix)
                     elif kind in IMAGE_SUFFIXES:
                         folder.images.append(name)
+                    elif kind == ".xml":
+                        folder.xmls[name[:-4]] = sys.intern(suffix)
+                    elif kind == ".json":
+                        folder.jsons.append(name)
                     elif kind in DESCRIPTION_SUFFIXES:
                         folder.descriptions.append(name)
                     elif kind in UNSUPPORTED_SUFFIXES:
                         folder.unsupported.append(name)
                 elif item.is_dir(follow_symlinks=False):
                     folder.subfolders.append(name)
-        for names in (folder.images, folder.descriptions, folder.subfolders, folder.links):
+        for names in (folder.images, folder.jsons, folder.descriptions, folder.subfolders, folder.links):
             names.sort()
+        if folder.images and self.mask_folders.holds_masks(path):
+            masks = sorted(folder.images, key=lambda name: name.lower().endswith(".png"))  # a PNG wins
+            by_stem = {stem_of(name): name[name.rfind(".") :] for name in masks}
+            if by_stem.keys().isdisjoint([*folder.texts, *folder.xmls]):  # or they are labelled photos of masks
+                folder.images, folder.masks = [], by_stem
         return folder
 
     def _add_link(self, item: os.DirEntry[str], folder: Folder) -> bool:

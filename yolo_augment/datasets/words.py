@@ -14,7 +14,7 @@ _SPLIT_WORDS = {
 }
 _SPLIT_OF = {word: split for split, words in _SPLIT_WORDS.items() for word in words.split()}
 IMAGE_WORDS = frozenset("image images img imgs jpeg jpg png photo photos picture pictures pics frames".split())
-LABEL_WORDS = frozenset("label labels lbl annotation annotations ann anns annots yolo txt".split())
+LABEL_WORDS = frozenset("label labels lbl annotation annotations ann anns annots yolo txt xml xmls json".split())
 _WORD = re.compile(r"\d+|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_a-zA-Z]+")
 _COMPOUND = re.compile(rf"({'|'.join(_SPLIT_OF)})(set|data|dataset|list|images?|imgs?|labels?)|(jpeg)(images)")
 

@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -33,6 +33,15 @@ def draw_plans(
     return plans
 
 
+def draw_plan(steps: Sequence[Step], rng: random.Random, size: Size, may_mirror: bool) -> Plan:
+    """Return one plan at the recipe's very probabilities. Unlike a stored copy's, it may do nothing."""
+    for _ in range(MAX_DRAWS):
+        plan = _plan_of([step for step in steps if rng.random() < step.p], rng, size)
+        if may_mirror or not plan.mirrors:
+            return plan
+    return Plan(size, size)
+
+
 def check_variety(recipe: Sequence[Step], seed: int, max_size: int | None, copies: int, may_mirror: bool) -> None:
     """Raises CannotRun for a recipe that would fail on every source."""
     try:
@@ -51,6 +60,13 @@ def without_flips(recipe: Recipe) -> Recipe:
     return tuple(step for step in recipe if mirror_rate(step) < 1)
 
 
+def _plan_of(steps: Iterable[Step], rng: random.Random, size: Size) -> Plan:
+    plan = Plan(size, size)
+    for step in steps:
+        step.apply(plan, rng)
+    return plan
+
+
 def _draw_new(steps: list[Step], rng: random.Random, size: Size, others: list[Plan], may_mirror: bool) -> Plan | None:
     for attempt in range(MAX_DRAWS):
         if attempt % 3 == 0 or not steps:
@@ -58,9 +74,7 @@ def _draw_new(steps: list[Step], rng: random.Random, size: Size, others: list[Pl
         else:  # adding one effect disturbs the stated probabilities less than a whole new draw would
             (added,) = rng.choices(range(len(steps)), [step.p for step in steps])
             fires[added] = True
-        plan = Plan(size, size)
-        for step in itertools.compress(steps, fires):
-            step.apply(plan, rng)
+        plan = _plan_of(itertools.compress(steps, fires), rng, size)
         if plan.mirrors and not may_mirror:
             continue
         if all(_differs(plan, other) or (attempt >= BOLD_DRAWS and _differs_subtly(plan, other)) for other in others):

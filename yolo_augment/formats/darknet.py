@@ -24,3 +24,9 @@ def read_names(path: Path) -> Classes:
     text = read_text(path)
     refuse_undecodable(text, path)
     return Classes([line.strip() for line in text.splitlines() if line.strip()])
+
+
+def read_label_map(path: str) -> Classes:
+    """CVAT's labelmap.txt has name:colour:parts:actions on each line, and starts with the background."""
+    names = [line.partition(":")[0] for line in read_names(Path(path)).names if not line.startswith("#")]
+    return Classes([name for name in names if name != "background"])

@@ -33,6 +33,13 @@ class Classes(NamedTuple):
         """Whether only their number is known."""
         return all(name == placeholder_name(number) for number, name in enumerate(self.names))
 
+    def with_distinct_names(self) -> "Classes":
+        """For formats that go by names. A repeated one has its number added."""
+        names: dict[str, None] = {}
+        for number, name in enumerate(self.names):
+            names[f"{name} ({number})" if name in names else name] = None
+        return self._replace(names=list(names))
+
     def without_keypoints(self) -> "Classes":
         other_keys = {key: value for key, value in self.other_keys.items() if not key.startswith("kpt_")}
         return Classes(self.names, other_keys=other_keys)

@@ -8,11 +8,8 @@ from yolo_augment.common.geometry import Size
 from yolo_augment.formats.yolo_kinds import BOX_COLUMNS, kind_of
 from yolo_augment.formats.yolo_text import LabelError, Row, read_rows
 from yolo_augment.labels import polygons
-from yolo_augment.labels.clip import clip
-from yolo_augment.labels.model import MAX_CLASS, ROUNDING, Fitted, LabelKind, LabelRules, Labels, join, trainer_accepts
-
-SLIVER = 0.02  # a row that misses the frame or a positive size by less is dropped; by more, the file is in doubt
-SMALLEST_EXTENT = 2e-6  # anything less would be written as zero
+from yolo_augment.labels.clip import SLIVER, fit_to_frame
+from yolo_augment.labels.model import MAX_CLASS, Fitted, LabelKind, LabelRules, Labels
 
 
 def parse(data: bytes, size: Size, rules: LabelRules, max_rows: int = 10**9, keep_values: bool = False) -> Fitted:
@@ -30,20 +27,8 @@ def parse(data: bytes, size: Size, rules: LabelRules, max_rows: int = 10**9, kee
     kind = kind_of(lines, rules)
     given = _as_outlines(lines, kind) if kind.is_outline else _as_boxes(list(lines), kind, rules)
     _check_coordinates(given, list(lines.values()))
-
-    from_centre = np.abs(given.boxes - 0.5)
-    clipped = np.asarray((from_centre > 0.5 + ROUNDING).any(1))
-    labels, kept = given, np.asarray((given.extents > 0).all(1))
-    if (from_centre > 0.5).any() or kind is LabelKind.POSE:
-        labels, visible = clip(given, np.tile(size, (len(lines), 1)))
-        kept &= visible > 0
-    kept &= (labels.extents > SMALLEST_EXTENT).all(1)
-    if keep_values:
-        clipped = ~trainer_accepts(given)
-        labels = join([given.keep(kept & ~clipped), labels.keep(kept & clipped)])
-    else:
-        labels = labels.keep(kept)
-    return Fitted(labels, int((clipped & kept).sum()), len(all_rows) - int(kept.sum()))
+    fitted = fit_to_frame(given, size, keep_values)
+    return fitted._replace(dropped=fitted.dropped + len(all_rows) - len(lines))
 
 
 def _check_class(line: int, value: float, rules: LabelRules) -> None:

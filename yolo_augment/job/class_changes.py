@@ -6,11 +6,13 @@ from pathlib import Path
 
 from yolo_augment.common.errors import CannotRun
 from yolo_augment.datasets.dataset import Dataset
-from yolo_augment.formats import yolo_yaml
-from yolo_augment.formats.description import placeholder_name
+from yolo_augment.formats import darknet, yolo_yaml
+from yolo_augment.formats.description import Classes, placeholder_name
+from yolo_augment.labels.model import LabelFormat
 from yolo_augment.output.journal import Journal
-from yolo_augment.output.manifest import DATA_YAML
+from yolo_augment.output.manifest import CLASS_LIST, DATA_YAML
 from yolo_augment.output.record import Record, Status
+from yolo_augment.output.state import outdated
 
 
 def note_class_changes(dataset: Dataset, journal: Journal, frozen: Collection[str]) -> None:
@@ -37,6 +39,23 @@ def note_class_changes(dataset: Dataset, journal: Journal, frozen: Collection[st
     journal.remember("classes", list(names))
 
 
+def outdate_renamed(dataset: Dataset, journal: Journal, frozen: Collection[str]) -> None:
+    """COCO and Pascal VOC outputs hold the classes' names, so they are made again when one of theirs changes."""
+    if journal.label_format is LabelFormat.YOLO:
+        return
+    now = dataset.classes
+    before = Classes(journal.recall("written names", now.names))
+    if list(before.names) != list(now.names):
+        live = [
+            record
+            for record in journal.records.values()
+            if record.status is not Status.TWIN and record.name not in frozen
+        ]
+        users = [record for record in live if any(before.name(number) != now.name(number) for number in record.classes)]
+        journal.save(record._replace(status=Status.PENDING).with_outputs(outdated(record.outputs)) for record in users)
+    journal.remember("written names", list(now.names))
+
+
 def mark_failed_sources(journal: Journal) -> None:
     """Mark the outputs of sources that were in doubt, and that could not be made."""
     doubted = [journal.records[name] for name in journal.recall("in doubt", []) if name in journal.records]
@@ -47,7 +66,9 @@ def mark_failed_sources(journal: Journal) -> None:
 
 def names_in_output(output: str) -> Sequence[str]:
     with contextlib.suppress(OSError, CannotRun):
-        if description := yolo_yaml.read(Path(output, DATA_YAML)):
+        if Path(output, CLASS_LIST).exists() and not Path(output, DATA_YAML).exists():
+            return darknet.read_names(Path(output, CLASS_LIST)).names
+        if Path(output, DATA_YAML).exists() and (description := yolo_yaml.read(Path(output, DATA_YAML))):
             return description.classes.names
     return ()
 

@@ -6,20 +6,25 @@ from typing import Any
 
 from yolo_augment import copies
 from yolo_augment.copies import CopyOptions
+from yolo_augment.datasets.dataset import Dataset
 from yolo_augment.datasets.source import ReadLimits
 from yolo_augment.effects import recipe
 from yolo_augment.effects.draw import check_variety, mirror_rate
-from yolo_augment.labels.model import LabelRules
+from yolo_augment.labels.masks import MaskOptions
 from yolo_augment.settings.model import Change, Settings
 from yolo_augment.workers.task import Context
 
 
-def make_context(settings: Settings, rules: LabelRules) -> tuple[Context, list[str]]:
+def make_context(settings: Settings, dataset: Dataset) -> tuple[Context, list[str]]:
     """Return what the workers need for this dataset, and notes for the user."""
+    rules = dataset.rules
     copying, notes = copies.for_dataset(settings.options(CopyOptions), rules)
     if not rules.may_mirror:
         check_variety(copying.recipe, copying.seed, copying.max_size, settings.num_augmentations, may_mirror=False)
-    return Context(settings.options(ReadLimits), rules, copying, settings.jpeg_quality), notes
+    limits, masking = settings.options(ReadLimits), settings.options(MaskOptions)
+    return Context(
+        limits, rules, copying, settings.jpeg_quality, masking, dataset.has_masks, dataset.has_only_masks
+    ), notes
 
 
 class Fingerprints:
@@ -27,10 +32,10 @@ class Fingerprints:
 
     def __init__(self, settings: Settings, context: Context) -> None:
         self._context = context
-        rules = context.rules
+        self.rules = rules = context.rules
         self.values = settings.with_change(Change.REMAKES) | {
             "RECIPE": recipe.describe(context.copying.recipe),
-            "LABEL_KIND": str(rules.kind or "auto"),
+            "LABEL_KIND": str(rules.kind or "auto") + (" with outlines" if rules.keeps_outlines else ""),
             "KPT_SHAPE": list(rules.kpt_shape or ()),
             "FLIP_IDX": list(rules.flip_idx or ()),
         }

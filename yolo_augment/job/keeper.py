@@ -103,7 +103,7 @@ class Keeper:
 
     def withdraw(self, record: Record, delete: bool, numbers: Collection[int] | None = None) -> Record:
         """Take some or all outputs out of training, and return the record without them. The caller saves it."""
-        paths, outputs = record.paths(self.journal.output), record.outputs
+        paths, outputs = self.journal.paths(record), record.outputs
         # The original goes last, so that after a kill it still shows what the others were made from.
         for number in reversed(range(len(outputs))):
             if outputs[number].exists and (numbers is None or number in numbers):
@@ -111,6 +111,13 @@ class Keeper:
                 outputs[number] = UNWRITTEN
                 self._emptied_folders.add(record.folder)
         return record.with_outputs(outputs)
+
+    def withdraw_masks(self, record: Record) -> Record:
+        paths, outputs = self.journal.paths(record), record.outputs
+        for number, state in enumerate(outputs):
+            if state.mask.exists:
+                self.guard.clear(paths.mask(number))
+        return record.with_outputs([writer.NewMask().recorded_in(state) for state in outputs])
 
     def wrote(self) -> None:
         """Take note that outputs were written just now."""
@@ -137,10 +144,10 @@ class Keeper:
 
     def _examined(self, records: Sequence[Record], read_all: bool = False) -> list[Record]:
         """Return those of the records whose outputs had to be read, as they now stand."""
-        output, suspects = self.journal.output, {}
+        suspects = {}
         for record in records:
             self._cancel.check()
-            suspect = Suspect(record.paths(output), record.outputs, record.checked, read_all)
+            suspect = Suspect(self.journal.paths(record), record.outputs, record.checked, read_all)
             if inspect.looks_changed(suspect):
                 suspects[record] = suspect
         examined = []
@@ -161,7 +168,8 @@ class Keeper:
             return False
         for record in self.journal.records.values():
             if record.folder == folder:
-                paths = record.paths(self.journal.output)
-                if any(file.startswith(path) and os.path.isfile(file) for file in (paths.image(0), paths.label(0))):
+                paths = self.journal.paths(record)
+                files = paths.image(0), paths.label(0), paths.mask(0)
+                if any(file.startswith(path) and os.path.isfile(file) for file in files):
                     return True
         return False

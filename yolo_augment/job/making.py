@@ -63,6 +63,8 @@ class Maker:
         has_started = os.path.exists(writer.log_path(self._journal.output, result.name))  # which removed the old ones
         if result.digest not in ("", record.digest) and not has_started:
             record = self._keeper.withdraw(record, delete=False)
+        if result.has_faulty_mask:
+            record = self._keeper.withdraw_masks(record)
         if result.has_stale_files:
             self._placer.clear_names(record)
         return record

@@ -11,9 +11,9 @@ from yolo_augment.datasets.dataset import Dataset, unlabelled_notes
 from yolo_augment.datasets.options import Unlabelled
 from yolo_augment.datasets.source import Source
 from yolo_augment.formats.splits import HELD_OUT
-from yolo_augment.job import balance, disk_space, top_files
+from yolo_augment.job import balance, coco_files, disk_space, top_files
 from yolo_augment.job.absent import Absence
-from yolo_augment.job.class_changes import note_class_changes
+from yolo_augment.job.class_changes import note_class_changes, outdate_renamed
 from yolo_augment.job.context import Fingerprints, make_context
 from yolo_augment.job.dividing import BY_PICTURE, Divider, is_unplaced
 from yolo_augment.job.earlier_splits import follow_pictures
@@ -65,7 +65,7 @@ class Pass:
         self._journal = session.keeper.journal
         self._keeper = session.keeper
         self._notes = session.notes
-        self._context, context_notes = make_context(self._settings, dataset.rules)
+        self._context, context_notes = make_context(self._settings, dataset)
         self._split_rule, split_notes = choose_split(self._settings, dataset, self._journal)
         self._notes.state(dataset.notes + context_notes + split_notes)
         self._absence = Absence(dataset, self._journal)
@@ -93,6 +93,7 @@ class Pass:
             else:
                 self._notes.keep_all()
             session.last_seen = seen
+            self._notes.state(coco_files.update(keeper, self._dataset))
             keeper.report()
             keeper.end_pass()
 
@@ -102,8 +103,9 @@ class Pass:
             self._notes.report(note)
         predecessors = session.renames.find(dataset, self._absence)
         waiting = find_waiting(dataset, journal, predecessors, self._settings.unlabelled == Unlabelled.BACKGROUND)
-        self._notes.state(unlabelled_notes(dataset.unlabelled, waiting))
+        self._notes.state(unlabelled_notes(dataset, waiting))
         note_class_changes(dataset, journal, frozen=self._absence.names | waiting)
+        outdate_renamed(dataset, journal, frozen=self._absence.names | waiting)
         session.renames.retire(dataset, waiting, self._placer, self._retirer)
 
         ready = [source for source in dataset.listing.sources.values() if source.name not in waiting]
@@ -180,6 +182,9 @@ class Pass:
             self._retirer.prune()  # before the work too, which may need the room
         for note in disk_space.estimate(tasks, self._context, self._settings.output):
             self._notes.report(note)
+        # A joined file must not describe an image that is about to change.
+        if changing := {task.source.name for task in tasks if task.outputs}:
+            coco_files.update(self._keeper, self._dataset, without=changing)
         Maker(self._keeper, self._scheduler, self._placer, self._summary).make(
             tasks, self._context, session.dispatcher, session.progress
         )
@@ -219,7 +224,7 @@ class Pass:
             self._retirer.prune()
         if dataset.listing.sources:
             self._retirer.count_leftovers()
-        self._notes.state(top_files.write_data_yaml(self._keeper, dataset))
+        self._notes.state(top_files.write_descriptions(self._keeper, dataset))
         if self._settings.balance:
             live = [self._journal.records.get(name) for name in dataset.listing.sources]
             training = [

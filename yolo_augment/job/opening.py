@@ -1,19 +1,23 @@
 """Checks before anything is written: the source exists, and the output is apart from it and is this dataset's."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from yolo_augment.common.cancel import CancelToken
-from yolo_augment.common.errors import CannotRun
+from yolo_augment.common.errors import CannotRun, Fatal
 from yolo_augment.datasets.dataset import Dataset, read_dataset
-from yolo_augment.datasets.layout import Layout, find_layout
+from yolo_augment.datasets.discover import find_layout
+from yolo_augment.datasets.layout import Layout
 from yolo_augment.datasets.options import DatasetOptions
 from yolo_augment.datasets.overlap import refuse_overlap
 from yolo_augment.datasets.source import ReadLimits
+from yolo_augment.datasets.tree import OUTPUT_KINDS
 from yolo_augment.formats.splits import HELD_OUT
 from yolo_augment.formats.yolo_yaml import USUAL_NAMES
+from yolo_augment.job.class_changes import names_in_output
+from yolo_augment.labels.model import LabelFormat
 from yolo_augment.output import identity
-from yolo_augment.output.files import KINDS
 from yolo_augment.output.journal import Journal, journal_path
 from yolo_augment.settings.model import Settings
 
@@ -25,6 +29,18 @@ def open_journal(settings: Settings, cancel: CancelToken) -> Journal:
         dataset = read_dataset(layout, settings.options(DatasetOptions), cancel)
         identity.refuse_other_images(settings.output, dataset, settings.options(ReadLimits))
     return Journal(settings.output)
+
+
+def known_classes(journal: Journal) -> Sequence[str]:
+    """Return the classes that the output has numbered."""
+    return journal.recall("classes") or names_in_output(journal.output)
+
+
+def confirm_format(journal: Journal, wanted: LabelFormat) -> None:
+    has = journal.recall("format") or identity.format_on_disk(journal.output) or wanted
+    if has != wanted:
+        raise Fatal(f"{journal.output} has {has} labels; give --format {has}, or a new --output for {wanted}")
+    journal.remember("format", wanted)
 
 
 def locate_source(settings: Settings, cancel: CancelToken) -> Layout:
@@ -74,7 +90,7 @@ def refuse_lost_splits(dataset: Dataset, journal: Journal, rebuild: bool) -> Non
 
 def refuse_unmounted_output(journal: Journal, rebuild: bool) -> None:
     """What is made into a bare mount point would later be hidden by older files, which do not fit the rest."""
-    for path in (f"{journal.output}/{kind}" for kind in KINDS):
+    for path in (f"{journal.output}/{kind}" for kind in OUTPUT_KINDS):
         if os.path.islink(path) and not os.path.exists(path):
             raise CannotRun(f"{path} is a link to {os.readlink(path)}, which does not exist. Is its disk mounted?")
         is_bare = os.path.islink(path) and os.path.isdir(path) and not any(Path(path).iterdir())

@@ -5,7 +5,7 @@ import functools
 import operator
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -16,11 +16,18 @@ from yolo_augment.images.decode import open_image
 from yolo_augment.images.thumbnail import THUMBNAIL_SIDE, thumbnails
 from yolo_augment.output.journal import Journal, Picture
 from yolo_augment.output.record import Record
-from yolo_augment.workers.pool import ProcessPool
 
 # What the journal keeps for each thumbnail of a picture. The size is the image's width and height.
 _KEPT = np.dtype([("thumbnail", np.uint8, THUMBNAIL_SIDE**2), ("size", "<u4")])
 _CHUNK = 4096
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+
+class Mapper(Protocol):
+    """Processes or threads."""
+
+    def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value | Exception]: ...
 
 
 class ImageFile(NamedTuple):
@@ -35,7 +42,7 @@ class ImageFile(NamedTuple):
     @classmethod
     def of_output(cls, record: Record, output: str) -> "ImageFile":
         """A source that is gone lives on in its original in the output."""
-        return cls(record.name, record.stamp, record.paths(output).image(0))
+        return cls(record.name, record.stamp, record.original(output))
 
 
 @dataclass
@@ -57,7 +64,7 @@ class Album:
 
 
 class Pictures:
-    def __init__(self, journal: Journal | None, pool: ProcessPool, limits: ReadLimits) -> None:
+    def __init__(self, journal: Journal | None, pool: Mapper, limits: ReadLimits) -> None:
         self._journal = journal
         self._pool = pool
         self._limits = limits

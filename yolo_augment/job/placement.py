@@ -83,7 +83,7 @@ class Placer:
 
         One with another suffix would share a label file with ours, so it is set aside here.
         """
-        paths, found = record.paths(self._journal.output), False
+        paths, found = self._journal.paths(record), False
         for number, path in self.names.existing_images(paths, max(record.copies, LONGEST_GAP)):
             if path in paths.images(number):
                 found = True
@@ -93,10 +93,11 @@ class Placer:
 
     def clear_names(self, record: Record) -> None:
         """Set aside whatever has the names of a source that must not be in the output."""
-        paths = record.paths(self._journal.output)
+        paths = self._journal.paths(record)
         for number, path in self.names.existing_images(paths, LONGEST_GAP):
             self._keeper.guard.clear(path)
             self._keeper.guard.clear(paths.label(number))
+            self._keeper.guard.clear(paths.mask(number))
 
     def _correct_suffixes(self, due: Sequence[Source]) -> None:
         output, corrected = self._journal.output, []
@@ -104,7 +105,7 @@ class Placer:
             record = self._journal.records.get(source.name)
             if record and record.suffix != source.suffix:
                 corrected.append(record._replace(suffix=source.suffix))
-                old, new = record.paths(output).image(0), corrected[-1].paths(output).image(0)
+                old, new = record.original(output), corrected[-1].original(output)
                 if record.output_count and os.path.lexists(old):
                     self._keeper.guard.clear(new)
                     os.rename(old, new)

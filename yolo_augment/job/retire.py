@@ -11,6 +11,7 @@ from yolo_augment.job.class_changes import mark_failed_sources
 from yolo_augment.job.keeper import Keeper
 from yolo_augment.job.notes import Notes
 from yolo_augment.output.record import Record, Status
+from yolo_augment.output.state import MISSING
 
 
 class Retirer:
@@ -45,7 +46,7 @@ class Retirer:
             return
         self.replaced(dict.fromkeys(marked), "are missing or rejected and use classes that have changed")
         for record in [record for record in records.values() if record.lacks_a_file]:
-            unlabelled = [n for n, state in enumerate(record.outputs) if state.image.exists and not state.label.exists]
+            unlabelled = [n for n, state in enumerate(record.outputs) if state.image.exists and state.label == MISSING]
             if unlabelled:
                 self._journal.save([self._keeper.withdraw(record, delete=False, numbers=unlabelled)])
         self.replaced(self._contradicted(), "live on under another name, in another split or with other labels")

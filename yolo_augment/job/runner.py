@@ -13,7 +13,14 @@ from yolo_augment.job.keeper import Keeper
 from yolo_augment.job.making import Progress
 from yolo_augment.job.notes import Notes
 from yolo_augment.job.one_pass import Pass, Session
-from yolo_augment.job.opening import confirm_dataset, locate_source, refuse_lost_splits, refuse_unmounted_output
+from yolo_augment.job.opening import (
+    confirm_dataset,
+    confirm_format,
+    known_classes,
+    locate_source,
+    refuse_lost_splits,
+    refuse_unmounted_output,
+)
 from yolo_augment.job.pictures import Pictures
 from yolo_augment.job.renames import Renames
 from yolo_augment.job.summary import Summary
@@ -63,9 +70,12 @@ class Runner:
 
     def _read_dataset(self) -> Dataset:
         layout = locate_source(self._settings, self._cancel)
-        dataset = read_dataset(layout, self._settings.options(DatasetOptions), self._cancel)
+        dataset = read_dataset(
+            layout, self._settings.options(DatasetOptions), self._cancel, known_classes(self._journal)
+        )
         if confirm_dataset(dataset, self._journal, self._settings):
             self._keeper.forget_the_disk()
+        confirm_format(self._journal, dataset.rules.written_as)
         refuse_unmounted_output(self._journal, self._session.rebuild)
         refuse_lost_splits(dataset, self._journal, self._session.rebuild)
         if not dataset.listing.sources:

@@ -5,8 +5,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 
 from yolo_augment.common.cancel import CancelToken
-from yolo_augment.datasets.label_kind import peek_rows
-from yolo_augment.datasets.source import Source
+from yolo_augment.datasets.source import Source, peek_classes
 from yolo_augment.formats.splits import HELD_OUT
 from yolo_augment.job import balance
 from yolo_augment.job.context import Fingerprints, digest
@@ -117,7 +116,7 @@ class Scheduler:
             cancel.check()
             record = placed[source.name]
             if self._is_balanced(record) and (not record.repeat or record.stamp != source.stamp):
-                classes = {row[0] for row in peek_rows(source, self._settings.max_label_rows)}
+                classes = peek_classes(source, self._fingerprints.rules, self._settings.max_label_rows)
                 if not record.repeat or classes != record.classes.keys():
                     new[source.name] = classes
         if not new:
@@ -140,7 +139,7 @@ class Scheduler:
         )
         task = Task(
             source if source.split is record.split else source._replace(split=record.split),
-            record.paths(self._settings.output),
+            self._journal.paths(record),
             copies,
             tuple(outputs),
             record.digest,

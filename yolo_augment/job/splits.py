@@ -12,7 +12,7 @@ from yolo_augment.output.journal import Journal
 from yolo_augment.output.record import Record
 from yolo_augment.settings.model import Settings
 
-SIGNS_OF_A_SPLIT = ("data.yaml", "images/val")
+SIGNS_OF_A_SPLIT = ("data.yaml", "classes.txt", "annotations")  # beside images/val
 
 
 class SplitRule(NamedTuple):
@@ -35,7 +35,8 @@ def choose_split(settings: Settings, dataset: Dataset, journal: Journal) -> tupl
     earlier = SplitRule(*remembered) if remembered else None
     percentages = settings.split or (earlier and earlier.percentages)
     if not percentages:
-        was_split = not journal.records and all(os.path.exists(f"{journal.output}/{name}") for name in SIGNS_OF_A_SPLIT)
+        has_sign = any(os.path.exists(f"{journal.output}/{name}") for name in SIGNS_OF_A_SPLIT)
+        was_split = not journal.records and has_sign and os.path.exists(f"{journal.output}/images/val")
         if was_split and not dataset.has_held_out:
             raise CannotRun(f"{journal.output} has a val split and has lost its journal; give --split again")
         return None, []

@@ -1,7 +1,6 @@
 """Strays: images in the output that training will read, although no record names them."""
 
 import contextlib
-import os
 from collections.abc import Collection
 from pathlib import Path
 
@@ -10,11 +9,12 @@ from yolo_augment.common.text import count, some
 from yolo_augment.datasets.dataset import Dataset
 from yolo_augment.datasets.source import ReadLimits
 from yolo_augment.datasets.words import split_named
+from yolo_augment.formats.convert import classes_in
 from yolo_augment.formats.splits import HELD_OUT
-from yolo_augment.formats.yolo_text import read_rows
 from yolo_augment.job.keeper import Keeper
 from yolo_augment.job.notes import Notes
 from yolo_augment.output import cleanup
+from yolo_augment.output.files import companions_of
 from yolo_augment.output.finder import SourceFinder
 
 
@@ -25,10 +25,11 @@ def sweep(keeper: Keeper, dataset: Dataset, limits: ReadLimits, notes: Notes) ->
     if not journal.recall("swept"):
         wrong = _second_sets(strays, dataset, journal.records.keys(), output, limits)
         if changed_ids := journal.recall("changed ids"):
-            wrong |= {stray for stray in strays if _uses(_label_of(stray, output), changed_ids, limits)}
+            labels = {stray: companions_of(output, stray, journal.label_format)[0] for stray in strays}
+            wrong |= {stray for stray, label in labels.items() if _uses(label, changed_ids, dataset, limits)}
         for stray in sorted(wrong):
-            keeper.guard.clear(f"{output}/images/{stray}")
-            keeper.guard.clear(_label_of(stray, output))
+            for path in (f"{output}/images/{stray}", *companions_of(output, stray, journal.label_format)):
+                keeper.guard.clear(path)
         strays = [stray for stray in strays if stray not in wrong]
         journal.remember("changed ids", [])
         # A source that waits for its label may yet turn out to have a second set.
@@ -51,12 +52,8 @@ def _second_sets(
     return {*cleanup.made_from(placed, strays, output), *cleanup.made_from(held_out, in_train, output)}
 
 
-def _label_of(stray: str, output: str) -> str:
-    return f"{output}/labels/{os.path.splitext(stray)[0]}.txt"
-
-
-def _uses(label: str, class_ids: Collection[int], limits: ReadLimits) -> bool:
+def _uses(label: str, class_ids: Collection[int], dataset: Dataset, limits: ReadLimits) -> bool:
     with contextlib.suppress(OSError, Rejected):
-        rows = read_rows(Path(label).read_bytes(), limits.max_label_rows).values()
-        return any(class_id in class_ids for class_id, *_ in rows)
+        used = classes_in(Path(label).read_bytes(), dataset.rules.written_as, dataset.rules, limits.max_label_rows)
+        return not used.isdisjoint(class_ids)
     return False

@@ -1,5 +1,6 @@
 """What one pass did."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -17,6 +18,9 @@ class Summary:
     rejected: int = 0
     clipped: int = 0
     dropped: int = 0
+    masks: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)  # what the output's labels cannot hold
+    unmatched_copies: int = 0  # adopted ones that got no mask
     unfinished: int = 0
     cancelled: bool = False
     seconds: float = 0.0
@@ -36,3 +40,6 @@ class Summary:
         self.adopted += result.adopted
         self.clipped += result.clipped
         self.dropped += result.dropped
+        self.masks += result.masks
+        self.left_out.update(result.left_out)
+        self.unmatched_copies += result.unmatched_copies

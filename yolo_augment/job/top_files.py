@@ -6,12 +6,14 @@ from pathlib import Path
 
 from yolo_augment.datasets.dataset import Dataset
 from yolo_augment.formats import yolo_yaml
-from yolo_augment.formats.splits import Split
+from yolo_augment.formats.splits import SPLITS, Split
 from yolo_augment.job.class_changes import names_in_output
 from yolo_augment.job.keeper import Keeper
+from yolo_augment.labels.model import LabelFormat
 from yolo_augment.output import manifest
 from yolo_augment.output.files import write_whole
-from yolo_augment.output.manifest import DATA_YAML, REJECTED_FILE
+from yolo_augment.output.manifest import CLASS_LIST, DATA_YAML, REJECTED_FILE
+from yolo_augment.output.record import Record
 from yolo_augment.output.state import FileState, is_zero_filled
 
 
@@ -19,12 +21,28 @@ def write_rejected(keeper: Keeper, errors: Collection[str]) -> None:
     _update(keeper, REJECTED_FILE, manifest.rejected_list(errors))
 
 
-def write_data_yaml(keeper: Keeper, dataset: Dataset) -> list[str]:
-    """Only a dataset with splits gets one. Returns notes for the user."""
-    journal, classes = keeper.journal, dataset.classes
-    records = [record for record in journal.records.values() if record.split and record.output_count]
+def write_descriptions(keeper: Keeper, dataset: Dataset) -> list[str]:
+    """Write what tells a trainer the classes and the splits. Returns notes for the user."""
+    journal = keeper.journal
+    records = [
+        record for record in journal.records.values() if record.output_count and (record.split or dataset.is_converted)
+    ]
     if not records:
         return []
+    if journal.label_format is LabelFormat.YOLO:
+        return _write_data_yaml(keeper, dataset, records)
+    _update(keeper, CLASS_LIST, manifest.class_list(records, dataset.classes))
+    if journal.label_format is LabelFormat.VOC:
+        for folder in filter(os.path.islink, (f"{journal.output}/ImageSets", f"{journal.output}/ImageSets/Main")):
+            keeper.guard.clear(folder)
+        for split in SPLITS:
+            own = [record for record in records if manifest.split_of(record) is split]
+            _update(keeper, f"ImageSets/Main/{split}.txt", manifest.image_set(own, journal.output))
+    return []
+
+
+def _write_data_yaml(keeper: Keeper, dataset: Dataset, records: list[Record]) -> list[str]:
+    journal, classes = keeper.journal, dataset.classes
     path = Path(journal.output, DATA_YAML)
     files = manifest.training_files(records, classes, journal.output)
     data_yaml = files.pop(DATA_YAML)

@@ -3,8 +3,29 @@
 import numpy as np
 
 from yolo_augment.bbox_utils import MovedBoxes
+from yolo_augment.common.geometry import Size
 from yolo_augment.labels import oriented, polygons
-from yolo_augment.labels.model import ROUNDING, LabelKind, Labels
+from yolo_augment.labels.model import ROUNDING, Fitted, LabelKind, Labels, join, trainer_accepts
+
+SLIVER = 0.02  # a label that misses the frame or a positive size by less is dropped; by more, its file is in doubt
+SMALLEST_EXTENT = 2e-6  # anything less would be written as zero
+
+
+def fit_to_frame(given: Labels, size: Size, keep_values: bool = False) -> Fitted:
+    """Clip a source's labels, and drop the empty ones. With `keep_values`, clip only those that a trainer refuses."""
+    from_centre = np.abs(given.boxes - 0.5)
+    clipped = np.asarray((from_centre > 0.5 + ROUNDING).any(1))
+    labels, kept = given, np.asarray((given.extents > 0).all(1))
+    if (from_centre > 0.5).any() or given.kind is LabelKind.POSE:
+        labels, visible = clip(given, np.tile(size, (len(kept), 1)))
+        kept &= visible > 0
+    kept &= (labels.extents > SMALLEST_EXTENT).all(1)
+    if keep_values:
+        clipped = ~trainer_accepts(given)
+        labels = join([given.keep(kept & ~clipped), labels.keep(kept & clipped)])
+    else:
+        labels = labels.keep(kept)
+    return Fitted(labels, int((clipped & kept).sum()), int((~kept).sum()))
 
 
 def clip(labels: Labels, sizes: np.ndarray) -> tuple[Labels, np.ndarray]:

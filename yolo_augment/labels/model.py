@@ -1,6 +1,8 @@
 """Labels of every kind as arrays. Coordinates are normalised to the upright image's width and height."""
 
-from collections.abc import Sequence
+import functools
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -25,6 +27,19 @@ class LabelKind(StrEnum):
         return self in (LabelKind.POLYGON, LabelKind.OBB)
 
 
+class LabelFormat(StrEnum):
+    YOLO = "yolo"
+    COCO = "coco"
+    VOC = "voc"
+
+    @property
+    def suffix(self) -> str:
+        return _SUFFIXES[self]
+
+
+_SUFFIXES = {LabelFormat.YOLO: ".txt", LabelFormat.COCO: ".json", LabelFormat.VOC: ".xml"}
+
+
 @dataclass(frozen=True)
 class LabelRules:
     """What is known about a dataset's labels before a file is read."""
@@ -36,11 +51,29 @@ class LabelRules:
     polygons_seen: bool = False  # some rows of the dataset can only be polygons
     boxes_seen: bool = False  # some are boxes, which a dataset of oriented boxes never has
     keypoint_columns: int = 0  # nearly all rows have this many columns, and look like a box with keypoints
+    names: tuple[str, ...] = ()  # the classes', where a format that is read or written goes by name
+    keeps_outlines: bool = False  # COCO's segmentation travels with the boxes
+    written_as: LabelFormat = LabelFormat.YOLO
+
+    @functools.cached_property
+    def numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.names)}
 
     @property
     def may_mirror(self) -> bool:
         """Without flip_idx, a mirrored copy would have its left and right keypoints the wrong way round."""
         return self.kind is not LabelKind.POSE or bool(self.flip_idx)
+
+
+class Details(NamedTuple):
+    """What COCO and Pascal VOC say about an object besides its class, box and keypoints."""
+
+    attributes: Mapping[str, Any]
+    rings: tuple[np.ndarray, ...] = ()  # the outline of each of its parts
+    rle: Mapping[str, Any] | None = None  # or else its pixels, as COCO codes them
+    is_crowd: bool = False
+    area: float | None = None  # in pixels, as stated
+    keypoint_count: int = 0  # its class may have fewer than the dataset's most
 
 
 class Labels(NamedTuple):
@@ -52,6 +85,7 @@ class Labels(NamedTuple):
     points: np.ndarray  # (points, 2): the vertices, corners or keypoints of all rows, in order
     point_rows: np.ndarray  # (points,): the row that each point belongs to
     visibility: np.ndarray  # (rows, keypoints)
+    details: tuple[Details, ...] = ()  # for every row, or for none
 
     @property
     def extents(self) -> np.ndarray:
@@ -71,6 +105,7 @@ class Labels(NamedTuple):
             self.points[kept_points],
             new_row_numbers[self.point_rows[kept_points]],
             self.visibility[wanted],
+            tuple(itertools.compress(self.details, wanted)),
         )
 
     def divide(self, row_counts: np.ndarray) -> list["Labels"]:
@@ -90,6 +125,7 @@ class Labels(NamedTuple):
                     self.points[points],
                     point_rows[points],
                     self.visibility[rows],
+                    self.details[rows],
                 )
             )
             row_start, point_start = row_end, point_end
@@ -111,6 +147,8 @@ class Fitted(NamedTuple):
     labels: Labels
     clipped: int = 0
     dropped: int = 0
+    left_out: Mapping[str, int] | None = None  # of a source: what the output cannot hold, and how many of each
+    about: Mapping[str, Any] | None = None  # of a source: what its format says about the whole image
 
 
 def join(parts: Sequence[Labels]) -> Labels:
@@ -125,6 +163,7 @@ def join(parts: Sequence[Labels]) -> Labels:
         np.concatenate([part.points for part in parts]),
         point_rows + first_rows.repeat([len(part.points) for part in parts]),
         np.concatenate([part.visibility for part in parts]),
+        tuple(itertools.chain.from_iterable(part.details for part in parts)),
     )
 
 

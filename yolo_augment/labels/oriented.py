@@ -47,7 +47,11 @@ def _four_corners_for(outline: np.ndarray, size: np.ndarray) -> np.ndarray:
     """For an object that crosses the whole frame. Trainers fit their own rectangle to any four corners."""
     hull = cv2.convexHull(outline.astype(np.float32))[:, 0].astype(float)
     around = _four_corners_around(hull)
-    return around if len(hull) < 4 or _area(around) <= LOOSEST_FIT * _area(hull) else _along_diagonal(hull, size)
+    return (
+        around
+        if len(hull) < 4 or polygons.area(around) <= LOOSEST_FIT * polygons.area(hull)
+        else _along_diagonal(hull, size)
+    )
 
 
 def _along_diagonal(hull: np.ndarray, size: np.ndarray) -> np.ndarray:
@@ -62,10 +66,6 @@ def _along_diagonal(hull: np.ndarray, size: np.ndarray) -> np.ndarray:
     return np.array([start, end, opposite + (1 - lead.max()) * (end - start), opposite - lead.min() * (end - start)])
 
 
-def _area(polygon: np.ndarray) -> float:
-    return cv2.contourArea(polygon.astype(np.float32))
-
-
 def _four_corners_around(hull: np.ndarray) -> np.ndarray:
     low, high = hull.min(0), hull.max(0)
     best = np.array([low, (high[0], low[1]), high, (low[0], high[1])])
@@ -73,7 +73,7 @@ def _four_corners_around(hull: np.ndarray) -> np.ndarray:
         options = [merged for side in range(len(hull)) if (merged := _without_side(hull, side)) is not None]
         if not options:
             return best
-        hull = min(options, key=_area)
+        hull = min(options, key=polygons.area)
     return hull if len(hull) == 4 else best
 
 

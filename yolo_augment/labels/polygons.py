@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 
@@ -27,6 +28,10 @@ def areas(points: np.ndarray, point_rows: np.ndarray, count: int) -> np.ndarray:
     """Return each polygon's area, by the shoelace formula."""
     after = points.take(_next_vertices(point_rows), 0)
     return np.abs(np.bincount(point_rows, points[:, 0] * after[:, 1] - points[:, 1] * after[:, 0], count)) / 2
+
+
+def area(polygon: np.ndarray) -> float:
+    return float(cv2.contourArea(polygon.astype(np.float32)))
 
 
 def clip_to_frame(points: np.ndarray, point_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

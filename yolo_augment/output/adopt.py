@@ -18,7 +18,7 @@ from yolo_augment.images.decode import open_image
 from yolo_augment.labels.model import LabelKind, LabelRules, Labels
 from yolo_augment.output.files import MAX_COPIES, OutputPaths
 from yolo_augment.output.inspect import ANY_SIZE
-from yolo_augment.output.state import UNWRITTEN, FileState, OutputState, has_zeroed_sector
+from yolo_augment.output.state import UNWANTED, UNWRITTEN, FileState, OutputState, has_zeroed_sector
 
 LONGEST_GAP = 16  # in the numbers of the copies
 
@@ -28,7 +28,7 @@ class Adoption(NamedTuple):
     obsolete: list[OutputState]  # files under this source's names that stem from another picture or other labels
 
 
-def adopt(paths: OutputPaths, sample: Sample, planned_labels: Sequence[bytes], rules: LabelRules) -> Adoption:
+def adopt(paths: OutputPaths, sample: Sample, planned_labels: Sequence[bytes | None], rules: LabelRules) -> Adoption:
     """Judge the set by its original, and each copy by whether it is whole. `planned_labels` are by copy number."""
     count = len(planned_labels)
     for number in range(count, MAX_COPIES + 1):  # copies from a higher N
@@ -36,14 +36,23 @@ def adopt(paths: OutputPaths, sample: Sample, planned_labels: Sequence[bytes], r
             break
         if os.path.lexists(paths.find_image(number)):
             count = number + 1
-    image, label = _read(paths.image(0)), _read(paths.label(0))
+    needs_labels = planned_labels[0] is not None
+
+    def read_pair(number: int) -> tuple[bytes | None, bytes | None]:
+        return _read(paths.find_image(number)), _read(paths.label(number)) if needs_labels else b""
+
+    def label_state(label: bytes, edited: bool = False) -> FileState:
+        return FileState.of(label, edited) if needs_labels else UNWANTED
+
+    image, label = read_pair(0)
     rules = replace(rules, kind=sample.parsed.labels.kind)
-    if image is None or label is None or not _stems_from(sample, image, label, rules):
+    is_as_planned = image == sample.image_data and label == (planned_labels[0] or b"")
+    if image is None or label is None or not (is_as_planned or _stems_from(sample, image, label, rules)):
         return Adoption([], [UNWRITTEN] * count)
     is_the_scripts = image != sample.image_data  # which encodes the original again
-    outputs = [OutputState(FileState.of(image), FileState.of(label), ours=False, current=True)]
+    outputs = [OutputState(FileState.of(image), label_state(label), ours=False, current=True)]
     for number in range(1, count):
-        image, label = _read(paths.find_image(number)), _read(paths.label(number))
+        image, label = read_pair(number)
         planned = planned_labels[number] if number < len(planned_labels) else None
         # A crash can leave a label file empty, which would pass for a background.
         has_objects = bool(planned_labels[0] if planned is None else planned)
@@ -53,7 +62,7 @@ def adopt(paths: OutputPaths, sample: Sample, planned_labels: Sequence[bytes], r
         else:
             # Without evidence that it is a copy, it may be someone's own photo, and must never be deleted.
             is_copy = label == planned or (is_the_scripts and _may_be_a_copy(sample, image, label, rules))
-            states = FileState.of(image, edited=not is_copy), FileState.of(label, edited=not is_copy)
+            states = FileState.of(image, edited=not is_copy), label_state(label, edited=not is_copy)
             outputs.append(OutputState(*states, ours=False, current=True))
     return Adoption(outputs, [])
 

@@ -4,8 +4,8 @@ import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from yolo_augment.datasets.tree import IMAGE_SUFFIXES
-from yolo_augment.output.files import KINDS, TEMPORARY
+from yolo_augment.datasets.tree import IMAGE_SUFFIXES, OUTPUT_KINDS
+from yolo_augment.output.files import TEMPORARY
 from yolo_augment.output.finder import SourceFinder
 from yolo_augment.output.names import COPY_NUMBER
 from yolo_augment.output.record import Record
@@ -15,7 +15,7 @@ def folder_times(output: str, folders: Iterable[str]) -> dict[str, int]:
     """Return times that change when someone deletes or replaces an output."""
     times = {}
     for folder in folders:
-        for kind in KINDS:
+        for kind in OUTPUT_KINDS:
             if os.path.isdir(path := f"{output}/{kind}/{folder}"):
                 times[path] = os.stat(path).st_mtime_ns
     return times
@@ -23,9 +23,12 @@ def folder_times(output: str, folders: Iterable[str]) -> dict[str, int]:
 
 def sweep(output: str, records: Collection[Record]) -> list[str]:
     """Delete the temporary files of killed processes, and return the images that belong to no record."""
-    for name in os.listdir(output):
-        if name.startswith(TEMPORARY):
-            Path(output, name).unlink()
+    top_level = Path(output).glob(f"{TEMPORARY}*")
+    below = (
+        path for kind in ("masks", "annotations", "ImageSets") for path in Path(output, kind).rglob(f"{TEMPORARY}*")
+    )
+    for path in (*top_level, *below):
+        path.unlink()
     owned = {record.folder + record.stem for record in records}
     top, strays = f"{output}/images/", []
     for folder, _, files in os.walk(top):

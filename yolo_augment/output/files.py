@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from yolo_augment.common.errors import CannotRun, Rejected
+from yolo_augment.labels.model import LabelFormat
 
 MAX_COPIES = 999
 NAME_BYTES = 255
-KINDS = ("images", "labels")  # the folders that training reads
 PRIVATE = ".yolo-augment"  # the folder of the journal
 TEMPORARY = ".yolo-augment-part-"
 
@@ -22,6 +22,7 @@ class OutputPaths(NamedTuple):
     folder: str  # below images/ and labels/; empty, or ending in a slash
     stem: str
     suffix: str  # the original's
+    label_format: LabelFormat = LabelFormat.YOLO
 
     def image(self, number: int) -> str:
         base = f"{self.output}/images/{self.folder}{self.stem}"
@@ -34,8 +35,14 @@ class OutputPaths(NamedTuple):
         return [self.image(number), f"{self.output}/images/{self.folder}{self.stem}_{number}{self.suffix}"]
 
     def label(self, number: int) -> str:
-        base = f"{self.output}/labels/{self.folder}{self.stem}"
-        return f"{base}_{number}.txt" if number else f"{base}.txt"
+        return self._beside(label_folder(self.label_format), number) + self.label_format.suffix
+
+    def mask(self, number: int) -> str:
+        return self._beside("masks", number) + ".png"
+
+    def _beside(self, kind: str, number: int) -> str:
+        base = f"{self.output}/{kind}/{self.folder}{self.stem}"
+        return f"{base}_{number}" if number else base
 
     def find_image(self, number: int) -> str:
         """Return the first of the image's paths that exists, or the usual one."""
@@ -46,8 +53,22 @@ class OutputPaths(NamedTuple):
 
     def check_name(self, copies: int) -> None:
         """Raises Rejected, so that the original is not written where its copies cannot be."""
-        if len(os.fsencode(os.path.basename(self.image(copies)))) > NAME_BYTES:
+        if (
+            max(len(os.fsencode(os.path.basename(path))) for path in (self.image(copies), self.label(copies)))
+            > NAME_BYTES
+        ):
             raise Rejected(f"its name is too long: with a copy's number it passes {NAME_BYTES} bytes")
+
+
+def label_folder(label_format: LabelFormat) -> str:
+    """COCO has an entry for each image there, and annotations/ has them joined."""
+    return "annotations" if label_format is LabelFormat.VOC else "labels"
+
+
+def companions_of(output: str, image: str, label_format: LabelFormat) -> tuple[str, str]:
+    """Return the paths of the label and the mask of an image, given by its path below images/."""
+    paths = OutputPaths(output, "", *os.path.splitext(image), label_format)
+    return paths.label(0), paths.mask(0)
 
 
 def cannot_write(output: str, error: Exception) -> CannotRun:

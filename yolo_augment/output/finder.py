@@ -34,7 +34,7 @@ class SourceFinder:
         candidates = [*self.named_like(record.name), *self._by_size.get(original.image.size, [])]
         if any(self._digest(source.image) == image_part(record.digest) for source in candidates):
             return True
-        return self.has_picture(record.paths(output).image(0))
+        return self.has_picture(record.original(output))
 
     def has_picture(self, path: str) -> bool:
         with contextlib.suppress(OSError):

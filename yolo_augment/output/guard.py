@@ -11,11 +11,14 @@ import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from yolo_augment.output.files import KINDS, OutputPaths
+import xxhash
+
+from yolo_augment.datasets.tree import OUTPUT_KINDS
+from yolo_augment.output.files import OutputPaths
 from yolo_augment.output.state import FileState, OutputState, is_zero_filled
 
 SET_ASIDE = "set-aside"
-_LARGEST_READ = 2_000_000_000  # no output is larger
+_BLOCK = 1 << 22
 
 
 class Guard:
@@ -27,28 +30,32 @@ class Guard:
         """Free a path. A file is deleted if it is one of `ours` or holds only zeros; anything else is set aside."""
         if not os.access(path, os.F_OK, follow_symlinks=False):  # nearly always so, and quicker than an exception
             return
-        status, deletable = os.lstat(path), False
-        if stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_READ:
-            with contextlib.suppress(OSError, MemoryError):
-                data = Path(path).read_bytes()
-                deletable = is_zero_filled(data) or any(state.describes(data) for state in ours if not state.edited)
-        if deletable:
+        if self.is_deletable(path, ours):
             os.unlink(path)
         else:
             self._set_aside(path)
 
+    def is_deletable(self, path: str, ours: Sequence[FileState]) -> bool:
+        with contextlib.suppress(OSError):
+            if stat.S_ISREG(os.lstat(path).st_mode):
+                found, is_all_zeros = _read_through(path)
+                return is_all_zeros or any(state.matches(found) for state in ours if not state.edited)
+        return False
+
     def clear_output(self, paths: OutputPaths, number: int, state: OutputState, delete: bool) -> None:
-        """Take a recorded image and its label out of training. Without `delete`, even our own bytes are set aside."""
+        """Take a recorded output out of training. Without `delete`, even our own bytes are set aside."""
         delete = delete and state.ours
         if state.image.exists:  # first, as an image with no label would be a background
             self.clear(paths.find_image(number), [state.image] if delete else [])
         if state.label.exists:
             self.clear(paths.label(number), [state.label] if delete else [])
+        if state.mask.exists:
+            self.clear(paths.mask(number), [state.mask] if delete else [])
 
     def obstacles(self, folder: str) -> list[str]:
         """Return the links and files that stand where this output folder, or one above it, must be."""
         found = []
-        for kind in KINDS:
+        for kind in OUTPUT_KINDS:
             top = f"{self.output}/{kind}"  # this one may be a link, to another disk
             if os.path.isfile(top):
                 found.append(top)
@@ -74,6 +81,16 @@ class Guard:
     def _is_free(self, place: Path) -> bool:
         folders = itertools.takewhile(lambda folder: folder != Path(self.output), place.parents)
         return not os.path.lexists(place) and not any(map(_is_obstacle, folders))
+
+
+def _read_through(path: str) -> tuple[FileState, bool]:
+    """Return a file's state and whether it is zero-filled, without holding it in memory."""
+    digest, is_all_zeros = xxhash.xxh3_64(), True
+    with open(path, "rb", buffering=0) as file:
+        while block := file.read(_BLOCK):
+            digest.update(block)
+            is_all_zeros = is_all_zeros and is_zero_filled(block)
+        return FileState(file.tell(), digest.intdigest()), is_all_zeros and file.tell() > 0
 
 
 def _is_obstacle(path: str | Path) -> bool:

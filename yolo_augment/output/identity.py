@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator
+from pathlib import Path
 
 from yolo_augment.common.errors import Fatal
 from yolo_augment.common.sampling import spread
@@ -9,6 +10,8 @@ from yolo_augment.common.text import count
 from yolo_augment.datasets.dataset import Dataset
 from yolo_augment.datasets.source import ReadLimits
 from yolo_augment.datasets.tree import IMAGE_SUFFIXES
+from yolo_augment.labels.model import LabelFormat
+from yolo_augment.output.files import label_folder
 from yolo_augment.output.finder import SourceFinder
 from yolo_augment.output.guard import SET_ASIDE
 from yolo_augment.output.record import Record
@@ -50,11 +53,21 @@ def refuse_other_journal(
         )
 
 
+def format_on_disk(output: str) -> LabelFormat | None:
+    """Return the format of the label files that an output has, if it has any."""
+    for label_format in LabelFormat:
+        if any(Path(output, label_folder(label_format)).rglob(f"*{label_format.suffix}")):
+            return label_format
+    return None
+
+
 def _images_in(output: str) -> Iterator[str]:
     tops = [output, f"{output}/images"] if os.path.islink(f"{output}/images") else [output]
     for top in tops:
         for folder, subfolders, files in os.walk(top):
             subfolders[:] = [name for name in sorted(subfolders) if not name.startswith((".", SET_ASIDE))]
+            if folder == output and {"images", "masks"}.issubset(subfolders):
+                subfolders.remove("masks")
             for file in sorted(files):
                 if not file.startswith(".") and os.path.splitext(file)[1].lower() in IMAGE_SUFFIXES:
                     yield f"{folder}/{file}"

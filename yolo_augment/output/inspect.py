@@ -44,7 +44,8 @@ def looks_changed(suspect: Suspect) -> bool:
     """Go by sizes and change times, which no program can set back. No file is opened."""
     paths = suspect.paths
     for number, output in enumerate(suspect.outputs):
-        for path, recorded in ((paths.find_image(number), output.image), (paths.label(number), output.label)):
+        files = [(paths.find_image(number), output.image), (paths.label(number), output.label)]
+        for path, recorded in [*files, (paths.mask(number), output.mask)] if output.mask_origin else files:
             if recorded.exists and (suspect.read_all or _looks_changed(_status(path), recorded, suspect.checked)):
                 return True
     return False
@@ -59,7 +60,8 @@ def examine(suspect: Suspect) -> Findings:
         written = _label_writing_time(image_path, suspect)
         image = examiner.examine(image_path, output.image, output.ours, _is_image, range(suspect.checked + 1))
         label = examiner.examine(paths.label(number), output.label, output.ours, _is_text, written)
-        outputs.append(output._replace(image=image, label=label))
+        mask = examiner.examine(paths.mask(number), output.mask, True, _is_image, range(suspect.checked + 1))
+        outputs.append(output._replace(image=image, label=label, mask=mask))
     return Findings(outputs, examiner.checked, examiner.guard.moved)
 
 
@@ -80,8 +82,9 @@ class _Examiner:
     def examine(
         self, path: str, recorded: FileState, ours: bool, is_usable: Callable[[bytes], bool], written: range
     ) -> FileState:
-        status = _status(path) if recorded.exists else None
-        if status is None:
+        if not recorded.exists:
+            return recorded
+        if (status := _status(path)) is None:
             return MISSING
         if not (self._suspect.read_all or _looks_changed(status, recorded, self._suspect.checked)):
             return recorded

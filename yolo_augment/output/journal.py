@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from yolo_augment.common.errors import CannotRun
+from yolo_augment.labels.model import LabelFormat
 from yolo_augment.output import schema
-from yolo_augment.output.files import PRIVATE, cannot_write, write_whole
+from yolo_augment.output.files import PRIVATE, OutputPaths, cannot_write, write_whole
 from yolo_augment.output.lock import Lock
 from yolo_augment.output.migrate import migrate
 from yolo_augment.output.record import Record
@@ -88,6 +89,13 @@ class Journal:
         for name in forget:
             del self.records[name]
         self.records.update((record.name, record) for record in records)
+
+    @property
+    def label_format(self) -> LabelFormat:
+        return LabelFormat(self.recall("format", LabelFormat.YOLO))
+
+    def paths(self, record: Record) -> OutputPaths:
+        return record.paths(self.output, self.label_format)
 
     def recall(self, key: str, default: Any = None) -> Any:
         return self._notes.get(key, default)

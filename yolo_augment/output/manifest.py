@@ -1,16 +1,18 @@
-"""What the files at the top of the output say: data.yaml and its lists for the trainer, and rejected.txt."""
+"""What the files at the top of the output say: data.yaml, lists of classes and of images, and rejected.txt."""
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from yolo_augment.common.text import printable
 from yolo_augment.formats import yolo_yaml
 from yolo_augment.formats.description import Classes
 from yolo_augment.formats.splits import Split
+from yolo_augment.output.files import OutputPaths
 from yolo_augment.output.record import Record
 
 DATA_YAML = "data.yaml"
+CLASS_LIST = "classes.txt"  # in place of data.yaml, beside COCO or Pascal VOC labels
 REJECTED_FILE = "rejected.txt"
 
 
@@ -24,19 +26,38 @@ def training_files(records: Collection[Record], classes: Classes, output: str) -
     paths: dict[Split, list[str]] = {}
     for split, folders in _own_folders(records).items():
         if folders is None:
-            files[f"{split}.txt"] = _image_list([record for record in records if record.split is split], output)
+            files[f"{split}.txt"] = _image_list([record for record in records if split_of(record) is split], output)
             paths[split] = [f"{split}.txt"]
         else:
             paths[split] = sorted(f"images/{folder}".rstrip("/") for folder in folders)
-    class_count = 1 + max(max(record.classes, default=0) for record in records)
-    return files | {DATA_YAML: yolo_yaml.render(paths, classes, class_count).encode()}
+    return files | {DATA_YAML: yolo_yaml.render(paths, classes, class_count(records)).encode()}
+
+
+def split_of(record: Record) -> Split:
+    """A dataset with no splits is all train."""
+    return record.split or Split.TRAIN
+
+
+def class_count(records: Iterable[Record]) -> int:
+    return 1 + max((max(record.classes, default=-1) for record in records), default=-1)
+
+
+def class_list(records: Iterable[Record], classes: Classes) -> bytes:
+    names = map(classes.name, range(max(class_count(records), len(classes.names))))
+    return "".join(" ".join(name.split()) + "\n" for name in names).encode()
+
+
+def image_set(records: Iterable[Record], output: str) -> bytes:
+    """Return Pascal VOC's list: each image's path below images/, without its suffix."""
+    paths = (path.removeprefix(f"{output}/images/") for path in _images(records, output))
+    return os.fsencode("".join(os.path.splitext(path)[0] + "\n" for path in sorted(paths)))
 
 
 def _own_folders(records: Iterable[Record]) -> dict[Split, set[str] | None]:
     """Return each split's topmost folders that hold no other split, or None if some of its images lie in none."""
     folders_of: dict[Split, set[str]] = defaultdict(set)
     splits_below: dict[str, set[Split]] = defaultdict(set)
-    for folder, split in {(record.folder, record.split) for record in records}:
+    for folder, split in {(record.folder, split_of(record)) for record in records}:
         folders_of[split].add(folder)
         for ancestor in _ancestors(folder):
             splits_below[ancestor].add(split)
@@ -57,13 +78,13 @@ def _topmost(folders: Collection[str], unshared: Collection[str]) -> set[str] | 
 
 
 def _image_list(records: Iterable[Record], output: str) -> bytes:
-    lines = []
+    return os.fsencode("".join(sorted(f".{path.removeprefix(output)}\n" for path in _images(records, output))))
+
+
+def _images(records: Iterable[Record], output: str) -> Iterator[str]:
     for record in records:
-        paths = record.paths(output)
-        for number, state in enumerate(record.outputs):
-            if state.image.exists:
-                lines.append(f".{paths.find_image(number).removeprefix(output)}\n")
-    return os.fsencode("".join(sorted(lines)))
+        paths = OutputPaths(output, record.folder, record.stem, record.suffix)
+        yield from (paths.find_image(number) for number, state in enumerate(record.outputs) if state.image.exists)
 
 
 def _ancestors(folder: str) -> list[str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from yolo_augment.datasets.source import digest_of, label_part
+from yolo_augment.labels.model import LabelFormat
 from yolo_augment.output import schema
 from yolo_augment.output.files import OutputPaths
 from yolo_augment.output.manifest import REJECTED_FILE
@@ -48,7 +49,7 @@ def _upgrade(record: Record, output: str, now: int) -> Record:
     )
     if record.status is Status.REJECTED:  # format 1 also remembered a lack of memory against a source
         record = record._replace(status=Status.PENDING)
-    paths, outputs = record.paths(output), []
+    paths, outputs = record.paths(output, LabelFormat.YOLO), []
     for number, (ours, current, image_size, label_size) in enumerate(json.loads(record.outputs_json)):
         if image_size:
             outputs.append(OutputState(FileState(image_size), _label(paths, number, label_size), ours, current))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from yolo_augment.common.text import StrEnum
 from yolo_augment.formats.splits import Split
+from yolo_augment.labels.model import LabelFormat
 from yolo_augment.output import state
 from yolo_augment.output.files import OutputPaths
 from yolo_augment.output.state import OutputState
@@ -41,8 +42,11 @@ class Record(NamedTuple):
     labelled: bool = False
     checked: int = 0  # nanoseconds: when its outputs were last known to be as recorded
 
-    def paths(self, output: str) -> OutputPaths:
-        return OutputPaths(output, self.folder, self.stem, self.suffix)
+    def paths(self, output: str, label_format: LabelFormat) -> OutputPaths:
+        return OutputPaths(output, self.folder, self.stem, self.suffix, label_format)
+
+    def original(self, output: str) -> str:
+        return OutputPaths(output, self.folder, self.stem, self.suffix).image(0)
 
     @property
     def outputs(self) -> list[OutputState]:
@@ -58,7 +62,7 @@ class Record(NamedTuple):
 
     @property
     def lacks_a_file(self) -> bool:
-        return "-" in self.outputs_json  # only a missing file's size is negative
+        return "-1" in self.outputs_json  # only a size can be negative
 
     @property
     def classes(self) -> dict[int, list[int]]:

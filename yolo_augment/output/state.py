@@ -24,48 +24,50 @@ class FileState(NamedTuple):
         return self.size >= 0
 
     def describes(self, data: bytes) -> bool:
-        return len(data) == self.size and self.digest in (UNKNOWN_DIGEST, xxhash.xxh3_64_intdigest(data))
+        return len(data) == self.size and self.matches(FileState.of(data))
+
+    def matches(self, found: "FileState") -> bool:
+        return found.size == self.size and self.digest in (UNKNOWN_DIGEST, found.digest)
 
 
 MISSING = FileState()
+UNWANTED = FileState(size=-2)  # the label of an image whose dataset has only masks
 
 
 class OutputState(NamedTuple):
-    """One image and its label."""
+    """One image with its label, and its mask if it has one."""
 
     image: FileState = MISSING
     label: FileState = MISSING
     ours: bool = True  # False: adopted
     current: bool = False  # it stems from today's source and settings
+    mask: FileState = MISSING
+    mask_origin: int = 0  # a digest of the source's mask and the settings for it; 0 if it is to have none
 
     @property
     def exists(self) -> bool:
-        return self.image.exists or self.label.exists
+        return self.image.exists or self.label.exists or self.mask.exists
 
     @property
     def is_done(self) -> bool:
-        return self.current and self.image.exists and self.label.exists
+        """Its mask is judged apart."""
+        return self.current and self.image.exists and (self.label.exists or self.label == UNWANTED)
 
     def to_list(self) -> list[int]:
         image, label = self.image, self.label
-        values = (
-            self.ours,
-            self.current,
-            image.size,
-            label.size,
-            image.digest,
-            label.digest,
-            image.edited,
-            label.edited,
-        )
-        return list(map(int, values))
+        values = [self.ours, self.current, image.size, label.size, image.digest, label.digest]
+        values += [image.edited, label.edited]
+        return list(map(int, [*values, *self.mask, self.mask_origin] if self.mask_origin else values))
 
     @classmethod
     def from_list(cls, values: Sequence[int]) -> "OutputState":
-        ours, current, image_size, label_size, image_digest, label_digest, image_edited, label_edited = values
+        ours, current, image_size, label_size, image_digest, label_digest, image_edited, label_edited = values[:8]
         image = FileState(image_size, image_digest, bool(image_edited))
         label = FileState(label_size, label_digest, bool(label_edited))
-        return cls(image, label, bool(ours), bool(current))
+        if len(values) == 8:
+            return cls(image, label, bool(ours), bool(current))
+        size, digest, edited, origin = values[8:]
+        return cls(image, label, bool(ours), bool(current), FileState(size, digest, bool(edited)), origin)
 
 
 UNWRITTEN = OutputState()

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from yolo_augment.output.files import KINDS
+from yolo_augment.datasets.tree import OUTPUT_KINDS
 
 
 def power_cycle(output: str) -> str:
@@ -39,4 +39,4 @@ def sync(output: str) -> int:
 
 
 def _folders(output: str) -> Iterator[str]:
-    return filter(os.path.isdir, [output, *(f"{output}/{kind}" for kind in KINDS)])
+    return filter(os.path.isdir, [output, *(f"{output}/{kind}" for kind in OUTPUT_KINDS)])

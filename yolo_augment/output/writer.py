@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import hashlib
 import json
 import os
@@ -12,7 +13,7 @@ from typing import NamedTuple
 from yolo_augment.common.errors import Rejected
 from yolo_augment.output.files import PRIVATE, OutputPaths, cannot_write, create, temporary_beside
 from yolo_augment.output.guard import Guard
-from yolo_augment.output.state import MISSING, UNWRITTEN, FileState, OutputState
+from yolo_augment.output.state import MISSING, UNWANTED, UNWRITTEN, FileState, OutputState
 
 # These come from one source's name. Any other failure to write would hit every source.
 _NAME_ERRORS = (errno.ENAMETOOLONG, errno.EINVAL, errno.EILSEQ)
@@ -24,6 +25,16 @@ class Version(NamedTuple):
     name: str
     digest: str
     settings: str
+
+
+class NewMask(NamedTuple):
+    """What takes the place of an output's mask."""
+
+    data: bytes = b""  # empty: none does
+    origin: int = 0
+
+    def recorded_in(self, state: OutputState) -> OutputState:
+        return state._replace(mask=FileState.of(self.data) if self.data else MISSING, mask_origin=self.origin)
 
 
 class LogEntry(NamedTuple):
@@ -54,10 +65,14 @@ class SourceWriter:
             if adopting:
                 self._append([(number, state) for number, state in enumerate(self.outputs) if state.exists])
 
-    def write(self, number: int, image: bytes, label: bytes) -> None:
-        """The image comes last and by a rename, so it is never partial and never beside another's label."""
+    def write(self, number: int, image: bytes, label: bytes | None, mask: NewMask | None = None) -> None:
+        """The image comes last and by a rename, so it is never partial and never beside another's label or mask.
+
+        With no `mask`, the one on record stands.
+        """
         old = self.outputs[number]
-        new = OutputState(FileState.of(image), FileState.of(label), current=True)
+        new = old._replace(image=FileState.of(image), label=UNWANTED if label is None else FileState.of(label))
+        new = (mask.recorded_in(new) if mask else new)._replace(ours=True, current=True)
         path, label_path = self.paths.image(number), self.paths.label(number)
         # Where only one file of a pair has to be made again, an edit of the other still fits it.
         if old.current and old.ours and old.image.edited:
@@ -65,30 +80,47 @@ class SourceWriter:
         if old.current and old.ours and old.label.edited:
             new = new._replace(label=old.label)
         temporary = temporary_beside(path)
-        with self._explaining_errors():
-            try:
-                if not new.image.edited:
-                    create(temporary, image)
-                self._clear(number, old, new)
-                self._append([(number, new)])
-                if not new.label.edited:
-                    create(label_path, label)
-                if not new.image.edited:
-                    os.rename(temporary, path)
-            except OSError:
-                with contextlib.suppress(OSError):
-                    os.unlink(temporary)
-                raise
+        with self._explaining_errors(temporary):
+            if not new.image.edited:
+                create(temporary, image)
+            self._clear(number, old, new, with_mask=mask is not None)
+            self._append([(number, new)])
+            if label is not None and not new.label.edited:
+                create(label_path, label)
+            if mask and mask.data:
+                create(self.paths.mask(number), mask.data)
+            if not new.image.edited:
+                os.rename(temporary, path)
         self.outputs[number] = new
 
-    def _clear(self, number: int, old: OutputState, new: OutputState = UNWRITTEN) -> None:
+    def write_mask(self, number: int, mask: NewMask) -> None:
+        """Give an image that stands another mask, or none. One that cannot be made again is set aside."""
+        old, path = self.outputs[number], self.paths.mask(number)
+        new, temporary = mask.recorded_in(old), temporary_beside(path)
+        with self._explaining_errors(temporary):
+            if mask.data:
+                create(temporary, mask.data)
+            self.guard.clear(path, [old.mask, new.mask] if mask.data else [])
+            self._append([(number, new)])
+            if mask.data:
+                os.rename(temporary, path)
+        self.outputs[number] = new
+
+    def _clear(self, number: int, old: OutputState, new: OutputState = UNWRITTEN, with_mask: bool = True) -> None:
         """Free the paths of what is not kept. Bytes that equal their replacement need no setting aside."""
+        masks = [old.mask, new.mask]
         old = old if old.ours else UNWRITTEN
         if not new.image.edited:
             for path in self.paths.images(number):
                 self.guard.clear(path, [old.image, new.image])
         if not new.label.edited:
             self.guard.clear(self.paths.label(number), [old.label, new.label])
+        if with_mask and self._may_have_masks:
+            self.guard.clear(self.paths.mask(number), masks)
+
+    @functools.cached_property
+    def _may_have_masks(self) -> bool:
+        return os.path.isdir(f"{self.paths.output}/masks")
 
     def _append(self, states: Sequence[tuple[int, OutputState]]) -> None:
         lines = "".join(f"\n[{self._version_json}, {number}, {state.to_list()}]" for number, state in states)
@@ -99,10 +131,12 @@ class SourceWriter:
             os.close(descriptor)
 
     @contextlib.contextmanager
-    def _explaining_errors(self) -> Iterator[None]:
+    def _explaining_errors(self, temporary: str = "") -> Iterator[None]:
         try:
             yield
         except OSError as error:
+            with contextlib.suppress(OSError):
+                os.unlink(temporary)
             if error.errno in _NAME_ERRORS:
                 raise Rejected(f"cannot write {error.filename}: {error.strerror}") from None
             raise cannot_write(self.paths.output, error) from None
@@ -146,7 +180,9 @@ def without_unfinished(paths: OutputPaths, outputs: Sequence[OutputState]) -> li
     for number, state in enumerate(outputs):
         if not os.path.lexists(paths.find_image(number)):
             state = state._replace(image=MISSING)
-        if not os.path.lexists(paths.label(number)):
+        if state.label.exists and not os.path.lexists(paths.label(number)):
             state = state._replace(label=MISSING)
+        if state.mask.exists and not os.path.lexists(paths.mask(number)):
+            state = state._replace(mask=MISSING)
         checked.append(state)
     return checked

@@ -1,7 +1,7 @@
 """The OpenCV renderer.
 
 It works on the Y, Cb and Cr planes at 4:2:0 that a JPEG stores anyway: half the bytes of RGB, and no colour conversion
-for each copy.
+for each copy. Copies that are not encoded stay in RGB.
 """
 
 from collections.abc import Generator, Sequence
@@ -12,7 +12,7 @@ import numpy as np
 import simplejpeg
 from PIL import Image
 
-from yolo_augment.common.geometry import IDENTITY, Matrix, Size
+from yolo_augment.common.geometry import IDENTITY, Matrix, Size, from_pixel_centres
 from yolo_augment.common.timing import stage
 from yolo_augment.images.decode import SourceImage
 from yolo_augment.plan import Plan
@@ -88,6 +88,26 @@ def apply_plan(planes: Planes, plan: Plan) -> Planes:
     return luma, cb, cr
 
 
+def render_rgb(image: SourceImage, plan: Plan) -> np.ndarray:
+    """Return one copy at full colour resolution. It is the image's own array if the plan does nothing."""
+    rgb = upright_rgb(image)
+    if plan.source_size != image.size:
+        rgb = _shrink(rgb, plan.source_size)
+    if plan.chroma != plan.luma_gain:
+        rgb = cv2.transform(rgb, plan.colour_matrix())
+    elif plan.recolours:  # all channels alike
+        rgb = cv2.addWeighted(rgb, plan.luma_gain, rgb, 0, plan.luma_offset)
+    if plan.field is not None:
+        (rgb,) = _shade([rgb], *plan.field)
+    if plan.moves:
+        rgb = _warp(rgb, plan.matrix, plan.size, fill=0)
+    if plan.kernel is not None:
+        (rgb,) = _filter([rgb], plan.kernel)
+    if plan.noise:
+        rgb = cv2.add(rgb, cv2.merge([plan.noise_plane()] * 3), dtype=cv2.CV_8U)
+    return rgb
+
+
 def _padded_to_even(image: np.ndarray) -> np.ndarray:
     below, right = image.shape[0] % 2, image.shape[1] % 2
     return cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_REPLICATE) if below or right else image
@@ -103,12 +123,14 @@ def _shrink(plane: np.ndarray, size: Size) -> np.ndarray:
 
 
 def _shade(planes: list[np.ndarray], gain: np.ndarray, offset: np.ndarray) -> list[np.ndarray]:
-    size = planes[0].shape[::-1]
-    gain, offset = cv2.convertScaleAbs(gain, alpha=255), cv2.convertScaleAbs(offset)
-    gain = cv2.resize(gain, size)
+    def stretched(field: np.ndarray) -> np.ndarray:
+        field = cv2.resize(field, planes[0].shape[1::-1])
+        return field if planes[0].ndim == 2 else cv2.cvtColor(field, cv2.COLOR_GRAY2RGB)
+
+    gain, offset = stretched(cv2.convertScaleAbs(gain, alpha=255)), cv2.convertScaleAbs(offset)
     planes = [cv2.multiply(plane, gain, scale=1 / 255) for plane in planes]
     if cv2.hasNonZero(offset):
-        offset = cv2.resize(offset, size, dst=gain)
+        offset = stretched(offset)
         planes = [cv2.add(plane, offset, dst=plane) for plane in planes]
     return planes
 
@@ -126,9 +148,8 @@ def _warp(image: np.ndarray, matrix: Matrix, size: Size, fill: int) -> np.ndarra
         if (a, x, d, y) in flip_codes:
             return cv2.flip(image, flip_codes[a, x, d, y])
     # A warp reads across rows, which the processor cannot prefetch. One straight pass first saves it about a fifth.
-    cv2.countNonZero(image)
-    # OpenCV counts from the first pixel's centre; plans and labels count from its corner.
-    centred = np.array([[a, b, x + (a + b - 1) / 2], [c, d, y + (c + d - 1) / 2]])
+    cv2.countNonZero(image.reshape(len(image), -1))
+    centred = np.reshape(from_pixel_centres(matrix), (2, 3))
     return cv2.warpAffine(image, centred, size, flags=cv2.INTER_LINEAR, borderValue=fill)
 
 

@@ -34,6 +34,7 @@ class Namespace:
         self.values = vars(module)
         self.values["NUM_AUGMENTATIONS"] = num_augmentations
         self.default_recipe: dict[str, Any] = {}
+        self.given_effects: dict[str, EffectFunction] = {}  # from a Python call, and not from a file
         for file in files:
             folder = str(Path(file.path).resolve().parent)
             if file is not files[0] and folder not in sys.path:  # as for a script, so that it can import its helpers
@@ -43,6 +44,8 @@ class Namespace:
                 self.default_recipe = {name: copy.copy(line) for name, line in recipe.items()}
 
     def find_own_effect(self, name: str) -> OwnEffect | None:
+        if given := self.given_effects.get(name):
+            return OwnEffect(name, given, functools.partial(copy.copy, given))
         function = self.values.get(name)
         if not callable(function) or isinstance(function, type):
             return None

@@ -9,15 +9,22 @@ from typing import Any
 from yolo_augment.common.errors import CannotRun
 from yolo_augment.effects.draw import check_variety
 from yolo_augment.effects.recipe import read_recipe
+from yolo_augment.effects.registry import EffectFunction
 from yolo_augment.settings.files import Namespace, read_file, refuse_mistyped_names
 from yolo_augment.settings.model import DEFINITIONS, Settings
 from yolo_augment.workers.options import Encoder
 
 
-def load_settings(config_paths: Sequence[Path], num_augmentations: int, flags: Mapping[str, Any]) -> Settings:
+def load_settings(
+    config_paths: Sequence[Path],
+    num_augmentations: int,
+    flags: Mapping[str, Any],
+    own_effects: Mapping[str, EffectFunction] | None = None,
+) -> Settings:
     """Later files override earlier ones, and flags, named like the fields of Settings, override them all."""
     files = [read_file(path) for path in config_paths]
     namespace = Namespace(files, num_augmentations)
+    namespace.given_effects.update(own_effects or {})
     refuse_mistyped_names(files, DEFINITIONS)
     given = dict(namespace.values)
     if flags.get("source") is not None:

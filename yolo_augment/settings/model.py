@@ -10,7 +10,8 @@ from yolo_augment.bbox_utils import OUTLINES
 from yolo_augment.datasets.options import Unlabelled
 from yolo_augment.datasets.source import LARGEST_FILE_MB
 from yolo_augment.effects.recipe import Recipe
-from yolo_augment.labels.model import LabelKind
+from yolo_augment.labels.masks import MaskKind
+from yolo_augment.labels.model import LabelFormat, LabelKind
 from yolo_augment.output.files import MAX_COPIES
 from yolo_augment.settings import kinds
 from yolo_augment.settings.kinds import Kind, choice, number, optional, whole_number
@@ -56,7 +57,7 @@ class Settings:
 
     num_augmentations: int = _setting(whole_number(0, MAX_COPIES), "copies of each photo", "-n N", Scope.PREVIEW)
     source: str = _setting(
-        kinds.PATH, "a dataset's folder, its yaml, or Darknet's obj.data", "--source PATH", Scope.CHECK
+        kinds.PATH, "a dataset's folder, its yaml, Darknet's obj.data, or a COCO file", "--source PATH", Scope.CHECK
     )
     images: str | None = _setting(
         optional(kinds.PATH),
@@ -65,9 +66,10 @@ class Settings:
         Scope.CHECK,
     )
     labels: str | None = _setting(
-        optional(kinds.PATH), "the label folder that goes with IMAGES", "--labels DIR", Scope.CHECK
+        optional(kinds.PATH), "the label folder or COCO file that goes with IMAGES", "--labels DIR", Scope.CHECK
     )
     output: str = _setting(kinds.PATH, "the folder that gets images/ and labels/", "--output DIR")
+    format: str = _setting(choice(*LabelFormat), "the output's label format", "--format", Scope.CHECK)
     poll_seconds: float = _setting(number(0.001), "the pause between two looks for new photos")
 
     recipe: Recipe = _setting(kinds.RECIPE, "the effects, with their probabilities and ranges", change=Change.REMAKES)
@@ -108,6 +110,10 @@ class Settings:
     flip_idx: Sequence[int] | None = _setting(
         optional(kinds.FLIP_IDX), "each keypoint's mirror partner, if no yaml gives them", change=Change.REMAKES
     )
+    masks: str = _setting(
+        choice(*MaskKind), "what the PNGs in masks/ hold; only soft ones are interpolated", "--masks", Scope.CHECK
+    )
+    mask_fill: int = _setting(whole_number(0, 65535), "a mask's value where a copy shows nothing of the photo")
 
     split: str | None = _setting(
         optional(kinds.PERCENTAGES), "divide a dataset with no splits into train, val and test", "--split 70/20/10"

@@ -52,7 +52,10 @@ def _finish(prepared_tasks: list[PreparedTask], renderer: Renderer, write_all: W
         cancel.check()
         with _failing_only(prepared):
             with stage("write"):
-                prepared.writer.start(adopting=prepared.task.adopt and bool(prepared.unwritten))
+                prepared.writer.start(adopting=prepared.task.adopt and not prepared.has_ended)
+                for number in sorted(prepared.masks.keys() - prepared.unwritten):
+                    prepared.writer.write_mask(number, prepared.masks[number])
+                    del prepared.masks[number]
             if 0 in prepared.unwritten:
                 _write(prepared, 0, prepared.original)
     requests = [prepared.request for prepared in prepared_tasks if not prepared.has_ended]
@@ -63,7 +66,8 @@ def _finish(prepared_tasks: list[PreparedTask], renderer: Renderer, write_all: W
 
 def _write(prepared: PreparedTask, number: int, image: bytes) -> None:
     with stage("write"):
-        prepared.writer.write(number, image, prepared.labels[number])
+        prepared.writer.write(number, image, prepared.labels[number], prepared.masks.get(number))
+    prepared.masks.pop(number, None)
     prepared.unwritten.remove(number)
 
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,16 +12,19 @@ from yolo_augment.common.errors import CannotRun
 from yolo_augment.common.timing import stage
 from yolo_augment.copies import label_copies, plan_copies
 from yolo_augment.datasets.source import Sample, read_sample
+from yolo_augment.formats.convert import Labelled, write_labels
 from yolo_augment.formats.splits import HELD_OUT
-from yolo_augment.formats.yolo_writer import is_plain, to_texts
+from yolo_augment.formats.yolo_writer import is_plain
 from yolo_augment.images.decode import SourceImage
-from yolo_augment.labels.model import Fitted
+from yolo_augment.labels.details import PLACED_ATTRIBUTES
+from yolo_augment.labels.model import Fitted, LabelFormat
 from yolo_augment.output import writer
 from yolo_augment.output.adopt import adopt
 from yolo_augment.output.state import UNWRITTEN, outdated
-from yolo_augment.output.writer import SourceWriter, Version
+from yolo_augment.output.writer import NewMask, SourceWriter, Version
 from yolo_augment.plan import Plan
 from yolo_augment.render.base import RenderRequest
+from yolo_augment.workers.masks import changed_masks
 from yolo_augment.workers.task import Context, Result, Task, task_failure
 
 GROUP_BYTES = 6_000_000  # labels are moved for as many sources at once as hold this much in memory
@@ -36,18 +39,19 @@ class PreparedTask:
     request: RenderRequest
     writer: SourceWriter
     original: bytes
-    labels: list[bytes]  # by copy number
+    labels: Sequence[bytes | None]  # by copy number
     unwritten: set[int]
+    masks: dict[int, NewMask]  # those that change and are not yet written, with or without their images
     result: Result  # how it ends, once every file is written
 
     @property
     def has_ended(self) -> bool:
-        return not self.unwritten or bool(self.result.error)
+        return not (self.unwritten or self.masks) or bool(self.result.error)
 
     @property
     def memory(self) -> int:
         fields = sum(plan.field.nbytes for plan in self.request.plans.values() if plan.field is not None)
-        return self.request.image.memory + fields
+        return self.request.image.memory + fields + sum(len(mask.data) for mask in self.masks.values())
 
 
 class PreparedGroup(NamedTuple):
@@ -100,6 +104,7 @@ def _plan_all(tasks: Iterable[Task], context: Context, cancel: CancelToken) -> I
             continue
         group.append(_Planned(task, sample, plans))
         held += sample.image.memory + MEMORY_A_LABEL_BYTE * len(sample.label_data) * task.copies
+        held += sample.mask.values.nbytes if sample.mask else 0
         if held >= GROUP_BYTES:
             yield from _label_all(group, context)
             group, held = [], 0
@@ -114,7 +119,8 @@ def _label_all(group: list[_Planned], context: Context) -> list[PreparedTask | R
             plans = [member.plans for member in group]
             copies = label_copies([member.sample for member in group], plans, context.copying, context.rules)
             outputs = [[original, *moved] for original, moved in zip(originals, copies)]
-            texts = iter(to_texts([output.labels for output in itertools.chain(*outputs)], context.rules))
+            images = [image for member, labels in zip(group, outputs) for image in _labelled(member, labels)]
+            texts = iter(write_labels(images, context.rules))
             return [
                 _prepared_task(member, labels, list(itertools.islice(texts, len(labels))), context)
                 for member, labels in zip(group, outputs)
@@ -125,18 +131,43 @@ def _label_all(group: list[_Planned], context: Context) -> list[PreparedTask | R
         return [_label_all([member], context)[0] for member in group]
 
 
-def _prepared_task(planned: _Planned, labels: list[Fitted], texts: list[bytes], context: Context) -> PreparedTask:
+def _labelled(planned: _Planned, labels: list[Fitted]) -> Iterator[Labelled]:
+    task, sample, plans = planned
+    about = sample.parsed.about or {}
+    yield Labelled(labels[0].labels, sample.image.size, task.paths.stem + task.paths.suffix, about)
+    about = {key: value for key, value in about.items() if not key.endswith("_url")}  # some loaders would fetch that
+    for number, plan in enumerate(plans, 1):
+        yield Labelled(labels[number].labels, plan.size, f"{task.paths.stem}_{number}.jpg", about)
+
+
+def _prepared_task(
+    planned: _Planned, labels: list[Fitted], texts: list[bytes | None], context: Context
+) -> PreparedTask:
     """`labels` and `texts` are by copy number."""
     task, sample, plans = planned
     parsed = sample.parsed
     repaired = parsed.clipped or parsed.dropped
-    if task.source.split in HELD_OUT and not repaired and is_plain(sample.label_data, parsed.labels.kind):
+    stays_yolo = task.source.label_format is context.rules.written_as is LabelFormat.YOLO
+    if (
+        task.source.split in HELD_OUT
+        and stays_yolo
+        and not repaired
+        and is_plain(sample.label_data, parsed.labels.kind)
+    ):
         texts[0] = sample.label_data
+    if context.has_only_masks and context.rules.written_as is not LabelFormat.COCO:
+        texts = [None] * len(texts)
     files = _writer(task, sample, texts, context)
     outputs = files.outputs
     outputs += [UNWRITTEN] * (len(texts) - len(outputs))
     due = [number for number in range(len(texts)) if not outputs[number].is_done]
     due_plans = {number: plans[number - 1] for number in due if number > 0}
+    masks, unmatched_copies = changed_masks(sample, plans, files, context)
+    left_out = Counter(parsed.left_out if due else None)
+    if due_plans:
+        left_out.update(
+            f"`{key}` in copies" for each in parsed.labels.details for key in PLACED_ATTRIBUTES & each.attributes.keys()
+        )
     in_source = Counter(parsed.labels.classes.tolist())
     in_outputs = Counter(itertools.chain(*[fitted.labels.classes.tolist() for fitted in labels]))
     result = Result(
@@ -150,14 +181,17 @@ def _prepared_task(planned: _Planned, labels: list[Fitted], texts: list[bytes], 
         adopted=len(texts) - len(due) if task.adopt else 0,
         clipped=sum(labels[number].clipped for number in due),
         dropped=sum(labels[number].dropped for number in due),
+        left_out=left_out,
+        masks=len([mask for mask in masks.values() if mask.data]),
+        unmatched_copies=unmatched_copies,
     )
     original = sample.image_data if 0 in due else b""
     return PreparedTask(
-        task, RenderRequest(sample.name, sample.image, due_plans), files, original, texts, set(due), result
+        task, RenderRequest(sample.name, sample.image, due_plans), files, original, texts, set(due), masks, result
     )
 
 
-def _writer(task: Task, sample: Sample, texts: list[bytes], context: Context) -> SourceWriter:
+def _writer(task: Task, sample: Sample, texts: list[bytes | None], context: Context) -> SourceWriter:
     """Work out which outputs exist, and which of them are still right."""
     digest, outputs = task.digest, list(task.outputs)
     version = Version(sample.name, sample.digest, task.settings)

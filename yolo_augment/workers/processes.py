@@ -109,6 +109,11 @@ def tune_process() -> None:
     libc.mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 
+def end_with_parent(signal_number: int) -> None:
+    """Ask for this signal when the thread that started this process ends."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal_number)
+
+
 @contextlib.contextmanager
 def _stop_signals_blocked() -> Iterator[None]:
     """A child inherits the mask, so only the main process sees Ctrl-C."""
@@ -145,7 +150,7 @@ def _read(channel: socket.socket, size: int) -> bytes:
 
 def _serve(setup: Callable[[], Any], channels: tuple[socket.socket, ...], forked: bool) -> None:
     if forked:  # it dies with the thread that made it, even if it is stopped; others are spawned by brief threads
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        end_with_parent(signal.SIGKILL)
     multiprocessing.current_process().daemon = False  # so that `setup` may start children of its own
     tune_process()
     state = setup()  # before any thread, so that it may fork

@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from yolo_augment.common.errors import Rejected, describe
 from yolo_augment.copies import CopyOptions
 from yolo_augment.datasets.source import ReadLimits, Source, source_digest
+from yolo_augment.labels.masks import MaskOptions
 from yolo_augment.labels.model import LabelRules
 from yolo_augment.output.files import OutputPaths
 from yolo_augment.output.state import OutputState
@@ -21,6 +23,9 @@ class Context(NamedTuple):
     rules: LabelRules
     copying: CopyOptions
     jpeg_quality: int
+    masking: MaskOptions
+    has_masks: bool = False  # if the dataset has none, perhaps only for now, the output keeps its own
+    has_only_masks: bool = False  # so no label files are written
 
 
 class Task(NamedTuple):
@@ -52,6 +57,10 @@ class Result:
     adopted: int = 0
     clipped: int = 0
     dropped: int = 0
+    left_out: Mapping[str, int] = field(default_factory=dict)  # what the output's format cannot hold
+    masks: int = 0  # written
+    unmatched_copies: int = 0  # adopted ones that get no mask, as the recipe does not give their picture
+    has_faulty_mask: bool = False
 
     @property
     def copies(self) -> int:
@@ -61,6 +70,7 @@ class Result:
 def task_failure(task: Task, error: Exception) -> Result:
     """Return the result for a task that raised this. Its digest tells whether existing outputs are still right."""
     result = failure(task.source, error)
+    result.has_faulty_mask = bool(task.source.mask) and not result.retry and result.error.startswith(task.source.mask)
     result.digest = source_digest(task.source) if task.outputs else ""
     result.has_stale_files = task.adopt and not result.retry and _is_newer_than_its_original(task)
     return result
@@ -76,7 +86,7 @@ def _is_newer_than_its_original(task: Task) -> bool:
 def failure(source: Source, error: Exception) -> Result:
     """Return the result for a source that raised this."""
     if isinstance(error, Rejected):
-        names_its_file = str(error).startswith((source.image, source.label or source.image))
+        names_its_file = str(error).startswith(tuple(filter(None, (source.image, source.label, source.mask))))
         return Result(source.name, str(error) if names_its_file else f"{source.image}: {error}")
     if isinstance(error, OSError):
         return Result(source.name, f"{error.filename or source.image}: cannot be read: {error.strerror}", retry=True)

@@ -12,14 +12,6 @@ from yolo_augment.images.decode import SourceImage
 from yolo_augment.plan import Plan
 from yolo_augment.render.base import RenderRequest
 
-_TO_YCC = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
-_TO_RGB = np.linalg.inv(_TO_YCC)
-# A plan's colour transform in RGB is a weighted sum of these: luma gain, chroma's real and imaginary part, luma offset.
-_COLOUR_BASIS = np.zeros((4, 3, 4), np.float32)
-_QUARTER_TURN = [[0, 0, 0], [0, 0, -1], [0, 1, 0]]
-_COLOUR_BASIS[:3, :, :3] = _TO_RGB @ np.array([np.diag([1, 0, 0]), np.diag([0, 1, 1]), _QUARTER_TURN]) @ _TO_YCC
-_COLOUR_BASIS[3, :, 3] = 1
-
 # Every input needs a sample, used or not.
 _IDLE_BRANCH = Plan((0, 0), (1, 1))  # renders a single pixel
 _NO_FIELD = np.zeros((2, 1, 1, 1), np.float32)
@@ -66,14 +58,13 @@ def _source_inputs(requests: Sequence[RenderRequest]) -> dict[str, Any]:
 
 
 def _plan_tables(plans: Sequence[Plan]) -> dict[str, np.ndarray]:
-    weights = [(plan.luma_gain, plan.chroma.real, plan.chroma.imag, plan.luma_offset) for plan in plans]
     return {
         "recolours": np.array([plan.recolours for plan in plans]),
         "shades": np.array([plan.field is not None for plan in plans]),
         "moves": np.array([plan.moves for plan in plans]),
         "blurs": np.array([plan.kernel is not None for plan in plans]),
         "adds_noise": np.array([plan.noise is not None for plan in plans]),
-        "colour_matrix": (np.array(weights, np.float32)[:, :, None, None] * _COLOUR_BASIS).sum(1),
+        "colour_matrix": np.array([plan.colour_matrix() for plan in plans]),
         "matrix": _matrices([plan.matrix for plan in plans]),
         "size": _heights_and_widths([plan.size for plan in plans]),
     }

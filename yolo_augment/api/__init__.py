@@ -1,0 +1,1 @@
+"""The Python API. It prints nothing, and leaves the settings of the process alone."""

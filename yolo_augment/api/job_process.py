@@ -1,0 +1,62 @@
+"""What runs in the process that `run` starts."""
+
+import contextlib
+import dataclasses
+import logging
+import logging.handlers
+import pickle
+import signal
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from yolo_augment import augment
+from yolo_augment.api.keywords import ALL_KEYWORDS, PathLike, settings_from
+from yolo_augment.api.main_job import RunSummary
+from yolo_augment.commands.signals import cancel_on_signal
+from yolo_augment.common.cancel import Cancelled
+from yolo_augment.common.errors import CannotRun
+from yolo_augment.job.opening import open_journal
+from yolo_augment.job.runner import Runner
+from yolo_augment.workers.devices import DaliParts, start_workers
+from yolo_augment.workers.options import DeviceOptions
+from yolo_augment.workers.processes import end_with_parent, tune_process
+
+
+def main(folder: str) -> None:
+    end_with_parent(signal.SIGTERM)
+    tune_process()
+    result: RunSummary | Exception
+    try:
+        result = _one_pass(*pickle.loads(Path(folder, "request").read_bytes()))
+    except (CannotRun, TypeError, ValueError) as error:
+        result = error
+    except Cancelled:
+        result = CannotRun("the job was stopped by a signal; what is done is kept")
+    Path(folder, "answer").write_bytes(pickle.dumps(result))
+
+
+@contextlib.contextmanager
+def _no_progress_bar(total: int) -> Iterator[Callable[[int], None]]:
+    yield lambda done: None
+
+
+def _one_pass(keywords: Mapping[str, Any], config: PathLike | None, prune: bool, rebuild: bool) -> RunSummary:
+    settings = settings_from(keywords, config, ALL_KEYWORDS, augment.NUM_AUGMENTATIONS)
+    logger, log = logging.getLogger("yolo_augment"), logging.handlers.BufferingHandler(sys.maxsize)
+    logger.addHandler(log)
+    logger.setLevel(logging.INFO)
+    parts = DaliParts(augment.augmentation_graph, augment.WriterPool)
+    with (
+        cancel_on_signal() as cancel,
+        contextlib.closing(open_journal(settings, cancel)) as journal,
+        start_workers(settings.options(DeviceOptions), parts, cancel) as (dispatcher, choice),
+    ):
+        summary = Runner(settings, journal, dispatcher, cancel, _no_progress_bar, prune, rebuild).run()
+        cancel.check()
+    values: dict[str, Any] = vars(summary) | {
+        "left_out": dict(summary.left_out),
+        "notes": [choice, *(record.getMessage() for record in log.buffer)],
+    }
+    return RunSummary(**{field.name: values[field.name] for field in dataclasses.fields(RunSummary)})

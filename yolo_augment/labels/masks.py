@@ -1,0 +1,89 @@
+"""Masks: a value for each pixel. They move with the labels' matrix, and no other effect touches them."""
+
+import io
+import zlib
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from yolo_augment.common.errors import Rejected
+from yolo_augment.common.geometry import Size, from_pixel_centres
+from yolo_augment.common.text import StrEnum
+
+_OPENCV_TYPES = (np.uint8, np.uint16, np.int16, np.float32, np.float64)
+_BIT_DEPTH, _COLOUR_TYPE = 24, 25  # where a PNG has them
+
+
+class MaskKind(StrEnum):
+    CLASSES = "classes"
+    SOFT = "soft"
+    IGNORE = "ignore"
+
+
+@dataclass(frozen=True)
+class MaskOptions:
+    masks: str
+    mask_fill: int
+
+
+class Mask(NamedTuple):
+    data: bytes  # its file
+    values: np.ndarray
+    palette: list[int] | None = None
+    transparency: Any = None
+
+    def moved(self, matrix: np.ndarray, size: Size, options: MaskOptions) -> np.ndarray:
+        is_soft = options.masks == MaskKind.SOFT and self.palette is None
+        return move_mask(self.values, matrix, size, options.mask_fill, is_soft)
+
+    def to_png(self, values: np.ndarray) -> bytes:
+        """Return other values in this mask's form."""
+        image, file = Image.fromarray(values), io.BytesIO()
+        if self.palette:
+            image.putpalette(self.palette + [0] * (768 - len(self.palette)))  # the fill may lie beyond a short one
+        extra = {} if self.transparency is None else {"transparency": self.transparency}
+        image.save(file, "PNG", compress_level=1, compress_type=zlib.Z_RLE, **extra)
+        return file.getvalue()
+
+
+def read_mask(data: bytes, size: Size, fill: int) -> Mask:
+    """Decode the mask of an image of this size. Raises Rejected with the cause."""
+    try:
+        image = Image.open(io.BytesIO(data), formats=["PNG"])
+        values = np.asarray(image) if image.size == size else None
+    except MemoryError:
+        raise
+    except Exception:  # Pillow raises many kinds
+        raise Rejected("the mask is not a PNG, or is cut short or damaged") from None
+    if values is None:
+        turned = ", once upright" if image.size == size[::-1] else ""
+        raise Rejected(f"the mask is {image.width}x{image.height}, but its image is {size[0]}x{size[1]}{turned}")
+    if data[_BIT_DEPTH] == 16 and data[_COLOUR_TYPE] != 0:
+        raise Rejected("a 16-bit mask must be grey, with no alpha")
+    if fill > 255 and data[_BIT_DEPTH] != 16:
+        raise Rejected(f"an 8-bit mask cannot hold MASK_FILL {fill}")
+    return Mask(data, values, image.getpalette() if image.mode == "P" else None, image.info.get("transparency"))
+
+
+def move_mask(mask: np.ndarray, matrix: np.ndarray, size: Size, fill: int = 0, is_soft: bool = False) -> np.ndarray:
+    """Move a mask by a matrix for normalised coordinates, into a frame of this size."""
+    if mask.dtype == bool:
+        return move_mask(mask.astype(np.uint8), matrix, size, min(fill, 1)).astype(bool)
+    if mask.ndim == 3 and mask.shape[2] not in (3, 4):
+        channels = [move_mask(mask[..., index], matrix, size, fill, is_soft) for index in range(mask.shape[2])]
+        return np.stack(channels, 2) if channels else np.empty((*size[::-1], 0), mask.dtype)
+    if mask.dtype not in _OPENCV_TYPES:  # float64 holds whole numbers up to 2 ** 53
+        moved = move_mask(mask.astype(float), matrix, size, fill, is_soft)
+        return (moved if mask.dtype.kind == "f" else np.rint(moved)).astype(mask.dtype)
+    height, width = mask.shape[:2]
+    in_pixels = matrix * np.array(size)[:, None]
+    scale = np.linalg.norm(in_pixels[:, :2] / (width, height), axis=0).max()
+    if is_soft and scale < 0.7:  # interpolation alone would skip pixels
+        width, height = max(1, round(width * scale)), max(1, round(height * scale))
+        mask = cv2.resize(mask, (width, height), interpolation=cv2.INTER_AREA)
+    centred = from_pixel_centres(tuple((in_pixels / (width, height, 1)).ravel().tolist()))
+    flags = cv2.INTER_LINEAR if is_soft else cv2.INTER_NEAREST
+    return cv2.warpAffine(mask, np.reshape(centred, (2, 3)), size, flags=flags, borderValue=(fill,) * 4)

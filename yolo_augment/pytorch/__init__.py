@@ -1,0 +1,6 @@
+"""Augment on the fly while PyTorch trains. This needs the extra: pip install "yolo-augment[torch]"."""
+
+from yolo_augment.pytorch.batches import DaliBatches
+from yolo_augment.pytorch.dataset import AugmentedDataset, collate
+
+__all__ = ["AugmentedDataset", "DaliBatches", "collate"]

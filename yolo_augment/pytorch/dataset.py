@@ -1,0 +1,149 @@
+"""A PyTorch dataset over any source that the command reads, and its collate function."""
+
+import os
+import random
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch.utils.data import Dataset, default_collate
+
+from yolo_augment.api.copier import Copier, centres_and_sizes, keypoint_table
+from yolo_augment.api.draws import Draws
+from yolo_augment.api.keywords import COPY_KEYWORDS, PathLike, settings_from
+from yolo_augment.api.reading import list_split
+from yolo_augment.common.text import count, some
+from yolo_augment.copies import CopyOptions
+from yolo_augment.datasets.source import ReadLimits, Sample, read_sample
+from yolo_augment.formats.splits import Split
+from yolo_augment.images.decode import MAX_SIDE, SourceImage
+from yolo_augment.labels.details import as_polygons, outlines_of
+from yolo_augment.labels.masks import MaskOptions
+from yolo_augment.labels.model import LabelKind
+from yolo_augment.plan import Plan
+from yolo_augment.render.opencv import render_rgb
+
+Item = dict[str, Any]
+_LIMITS = ("max_megapixels", "max_file_mb", "max_label_rows")
+KEYWORDS = (*COPY_KEYWORDS, "images", "labels", "unlabelled", "label_kind", "kpt_shape", "workers", *_LIMITS)
+NO_EPOCH = -1
+_FOR_EACH_OBJECT = ("boxes", "classes", "oriented_boxes", "keypoints")
+
+
+class Planned(NamedTuple):
+    """An item that lacks only its pixels."""
+
+    image: SourceImage
+    plan: Plan
+    item: Item
+
+
+class AugmentedDataset(Dataset[Item]):
+    """Each item is a fresh copy of one training photo, or a held-out photo as it is.
+
+    With `size`, every image is letterboxed to a square of that side, so that a batch is one tensor.
+
+        dataset = AugmentedDataset("data.yaml", split="train", size=640)
+        loader = DataLoader(dataset, batch_size=16, shuffle=True, num_workers=8, collate_fn=collate)
+    """
+
+    def __init__(
+        self,
+        source: PathLike | None = None,
+        split: str = "train",
+        *,
+        size: int | None = None,
+        seed: int | None = None,
+        config: PathLike | None = None,
+        **settings: Any,
+    ) -> None:
+        if size is not None and not (isinstance(size, int) and 16 <= size <= MAX_SIDE):
+            raise ValueError(f"size must be a whole number of pixels from 16 to {MAX_SIDE:,}, not {size!r}")
+        keywords = {**settings, "source": source, "format": "yolo", "output": os.devnull}
+        loaded = settings_from(keywords, config, (*KEYWORDS, "source", "format", "output"), copies=0)
+        self._draws, self._size, self._limits = Draws(seed), size, loaded.options(ReadLimits)
+        self._epoch = torch.tensor(NO_EPOCH).share_memory_()  # so that persistent workers see it change
+        self._listed = listed = list_split(loaded, split)
+        options = loaded.options(CopyOptions)
+        if split != Split.TRAIN:
+            options = replace(options, recipe=(), min_visible=0, min_box_pixels=0)
+        options = replace(options, max_size=min(filter(None, (size, options.max_size)), default=None))
+        self._copier = Copier(options, loaded.options(MaskOptions), listed.rules.flip_idx)
+        self.class_names: Sequence[str] = listed.classes.names
+        self.rejected: Sequence[str] = listed.rejected
+        self.notes: Sequence[str] = listed.notes
+        if self.rejected:
+            warnings.warn(
+                f"Skipped {count(len(self.rejected), 'rejected image')}: {some(self.rejected, 3)}", stacklevel=2
+            )
+
+    def __len__(self) -> int:
+        return len(self._listed.sources)
+
+    def __getitem__(self, index: int) -> Item:
+        image, plan, item = self.plan(index)
+        return {"image": torch.from_numpy(render_rgb(image, plan)).permute(2, 0, 1), **item}
+
+    def set_epoch(self, epoch: int) -> None:
+        """From now on, a copy depends only on the seed, the epoch and its photo's name, whichever worker makes it."""
+        if epoch < 0:
+            raise ValueError(f"epoch must be 0 or more, not {epoch}")
+        self._epoch.fill_(epoch)
+
+    def plan(self, index: int, epoch: int | None = None) -> Planned:
+        """Do all but render the pixels."""
+        listed = self._listed
+        sample = read_sample(listed.sources[index], self._limits, listed.rules)
+        epoch = int(self._epoch) if epoch is None else epoch
+        seed = os.fsencode(f"{self._draws.seed}/{epoch}/{sample.name}")
+        rng = self._draws.next() if epoch == NO_EPOCH else random.Random(seed)
+        plan = self._copier.plan(rng, sample.image.size, has_keypoints=listed.kind is LabelKind.POSE)
+        if self._size:
+            scale = self._size / max(plan.size)
+            spare = [self._size - round(side * scale) for side in plan.size]
+            # Whole pixels on each side, so that an image of the right width is only padded.
+            plan.transform(scale, 0, 0, scale, (-(spare[0] % 2) / 2, -(spare[1] % 2) / 2), (self._size, self._size))
+        return Planned(sample.image, plan, self._targets(sample, plan))
+
+    def _targets(self, sample: Sample, plan: Plan) -> Item:
+        listed = self._listed
+        labels = self._copier.move(sample.parsed.labels, sample.image.size, plan)
+        arrays = {"boxes": centres_and_sizes(labels), "classes": labels.classes.astype(np.int64)}
+        if listed.kind is LabelKind.OBB:
+            arrays["oriented_boxes"] = labels.points.reshape(-1, 4, 2).astype(np.float32)
+        if listed.kind is LabelKind.POSE:
+            arrays["keypoints"] = keypoint_table(labels)
+        item: Item = {"name": sample.name} | {key: torch.from_numpy(values) for key, values in arrays.items()}
+        if listed.kind is LabelKind.POLYGON:
+            item["polygons"] = [ring.astype(np.float32) for (ring,) in outlines_of(as_polygons(labels))]
+        if listed.has_masks:
+            mask = sample.mask.moved(plan.label_matrix(), plan.size, self._copier.masking) if sample.mask else None
+            item["mask"] = (
+                None if mask is None else torch.from_numpy(mask.astype(np.int32) if mask.itemsize > 1 else mask)
+            )
+        return item
+
+
+def collate(items: Sequence[Item]) -> Item:
+    """Join items into a batch. Their objects become one table, and `image_indices` says whose each one is."""
+    counts = torch.tensor([len(item["classes"]) for item in items])
+    batch: Item = {"names": [item["name"] for item in items], "image_indices": torch.repeat_interleave(counts)}
+    for key in items[0].keys() & _FOR_EACH_OBJECT:
+        batch[key] = torch.cat([item[key] for item in items])
+    if "polygons" in items[0]:
+        batch["polygons"] = [polygon for item in items for polygon in item["polygons"]]
+    for key in items[0].keys() & ("image", "mask"):
+        tensors = [item[key] for item in items]
+        forms = {None if tensor is None else (tensor.shape, tensor.dtype) for tensor in tensors}
+        batch[f"{key}s"] = tensors if len(forms) > 1 or None in forms else _stacked(tensors, key == "image")
+    return batch
+
+
+def _stacked(tensors: list[torch.Tensor], are_images: bool) -> torch.Tensor:
+    """Images stay channels-last in memory, which spares reordering them and is what GPUs convolve fastest."""
+    if are_images:
+        return default_collate([image.permute(1, 2, 0) for image in tensors]).permute(0, 3, 1, 2)
+    return default_collate(tensors)
