@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
-from helpers import BOX, as_trainer_reads, default_settings, picture
+from helpers import as_trainer_reads, default_settings, picture
 from label_helpers import CLEAN, rules
 
 from yolo_augment.commands import drawing, preview
@@ -14,7 +14,7 @@ from yolo_augment.job.context import make_context
 
 
 def test_the_preview_shows_the_very_copies_of_a_run(project):
-    project.add("sub/a.jpg", BOX + "1 0.9 0.2 0.15 0.3", project.photo((420, 240)))
+    project.add("sub/a.jpg", "0 0.5 0.5 0.25 0.15\n1 0.9 0.2 0.15 0.3", project.photo((420, 240)))
     project.command("preview", "--seed", 4, "--out", "sheet.png")
     assert not project.output.exists()
     project.run("--seed", 4)

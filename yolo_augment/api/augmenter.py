@@ -12,7 +12,7 @@ from yolo_augment.api.copier import Copier, centres_and_sizes, keypoint_table
 from yolo_augment.api.draws import Draws
 from yolo_augment.api.keywords import COPY_KEYWORDS, PathLike, settings_from
 from yolo_augment.common.geometry import Size
-from yolo_augment.copies import CopyOptions
+from yolo_augment.copies import CopyOptions, motion
 from yolo_augment.images.decode import SourceImage
 from yolo_augment.labels.details import outlines_of
 from yolo_augment.labels.masks import MaskKind, MaskOptions, move_mask
@@ -92,7 +92,9 @@ class Augmenter:
         moved: dict[str, Labels] = {}
         for name, each in labels.items():
             if name != "boxes" or not moved:
-                moved[name] = self._copier.move(each, size, plan, _KEEP_ALL if name == "keypoints" else None)
+                (moved[name],) = self._copier.move(
+                    [motion(each, size, plan)], _KEEP_ALL if name == "keypoints" else None
+                )
         if len(moved) == 1:
             return moved
         kept = list(set.intersection(*(set(each.classes.tolist()) for each in moved.values())))

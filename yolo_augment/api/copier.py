@@ -9,12 +9,12 @@ import numpy as np
 
 from yolo_augment import bbox_utils
 from yolo_augment.common.geometry import Size, fit
-from yolo_augment.copies import CopyOptions, motion
+from yolo_augment.copies import CopyOptions
 from yolo_augment.effects.draw import draw_plan, without_flips
 from yolo_augment.effects.recipe import Recipe, active
 from yolo_augment.labels.masks import MaskOptions
 from yolo_augment.labels.model import Labels
-from yolo_augment.labels.move import MoveOptions, move
+from yolo_augment.labels.move import Motion, MoveOptions, move
 from yolo_augment.plan import Plan
 
 
@@ -30,9 +30,8 @@ class Copier:
             self._steps if may_mirror else self._unmirrored_steps, rng, fit(size, self.options.max_size), may_mirror
         )
 
-    def move(self, labels: Labels, size: Size, plan: Plan, options: MoveOptions | None = None) -> Labels:
-        (fitted,) = move([motion(labels, size, plan)], options or self.options, self.flip_idx, bbox_utils.in_numpy)
-        return fitted.labels
+    def move(self, motions: Sequence[Motion], options: MoveOptions | None = None) -> list[Labels]:
+        return [fitted.labels for fitted in move(motions, options or self.options, self.flip_idx, bbox_utils.in_numpy)]
 
     @cached_property
     def _steps(self) -> Recipe:

@@ -12,7 +12,7 @@ from yolo_augment.datasets import catalogue
 from yolo_augment.datasets.dataset import Dataset, read_dataset
 from yolo_augment.datasets.discover import find_layout
 from yolo_augment.datasets.options import DatasetOptions
-from yolo_augment.datasets.source import ReadLimits, Source, read_sample
+from yolo_augment.datasets.source import Known, ReadLimits, Source, read_sample
 from yolo_augment.formats.description import Classes
 from yolo_augment.formats.splits import HELD_OUT, SPLITS, Split
 from yolo_augment.job.pictures import ImageFile, Pictures
@@ -25,7 +25,7 @@ Value = TypeVar("Value")
 
 
 class Listed(NamedTuple):
-    sources: list[Source]
+    sources: list[tuple[Source, Known]]
     classes: Classes  # with a name for each that is used
     rules: LabelRules
     kind: LabelKind
@@ -82,12 +82,20 @@ def list_split(settings: Settings, split: str) -> Listed:
     accepted = {source: result for source, result in checked.items() if not isinstance(result, Exception)}
     if not accepted:
         raise CannotRun(f"every image of the {split} split is rejected, such as {rejected[0]}")
-    has_polygons = any(kind is LabelKind.POLYGON for kind, _ in accepted.values())
+    has_polygons = any(known.parsed.labels.kind is LabelKind.POLYGON for known in accepted.values())
     kind = dataset.rules.kind or (LabelKind.POLYGON if has_polygons else LabelKind.BOX)
-    class_count = max(len(dataset.classes.names), *(most + 1 for _, most in accepted.values()))
+    class_count = max(
+        len(dataset.classes.names), *(known.parsed.labels.classes.max(initial=-1) + 1 for known in accepted.values())
+    )
     classes = dataset.classes._replace(names=list(map(dataset.classes.name, range(class_count))))
     return Listed(
-        list(accepted), classes, dataset.rules, kind, dataset.has_masks, rejected + dataset.listing.unreadable, notes
+        list(accepted.items()),
+        classes,
+        dataset.rules,
+        kind,
+        dataset.has_masks,
+        rejected + dataset.listing.unreadable,
+        notes,
     )
 
 
@@ -102,8 +110,7 @@ def _sources_of(dataset: Dataset, split: str) -> list[Source]:
     return sources
 
 
-def _check(limits: ReadLimits, rules: LabelRules, source: Source) -> tuple[LabelKind, int]:
-    """Return the kind of its labels, and its highest class."""
+def _check(limits: ReadLimits, rules: LabelRules, source: Source) -> Known:
     sample = read_sample(source, limits, rules)
     sample.image.checked()
-    return sample.parsed.labels.kind, int(sample.parsed.labels.classes.max(initial=-1))
+    return Known(sample.digest, sample.parsed)

@@ -79,8 +79,15 @@ class Sample(NamedTuple):
     mask: Mask | None = None
 
 
-def read_sample(source: Source, limits: ReadLimits, rules: LabelRules) -> Sample:
-    """Read a source for a run, a preview or a check. Raises Rejected with the file and the cause."""
+class Known(NamedTuple):
+    """What an earlier reading found. It holds as long as the files have this digest."""
+
+    digest: str
+    parsed: Fitted
+
+
+def read_sample(source: Source, limits: ReadLimits, rules: LabelRules, known: Known | None = None) -> Sample:
+    """Read a source for a run, a preview, a check or a loader. Raises Rejected with the file and the cause."""
     at_fault = source.image
     try:
         image_data = read_image_file(source.image, limits)
@@ -89,14 +96,16 @@ def read_sample(source: Source, limits: ReadLimits, rules: LabelRules) -> Sample
             raise Rejected("a HEIC image, which trainers cannot read under this suffix; rename it to .heic")
         at_fault = f"{source.label}: {source.name}" if source.entry else source.label or at_fault
         label_data = read_label(source)
-        parsed = read_labels(
-            label_data, source.label_format, image.size, rules, limits.max_label_rows, source.split in HELD_OUT
-        )
+        digest = f"{digest_of(image_data)}/{digest_of(label_data)}"
+        if known and known.digest == digest:
+            parsed = known.parsed
+        else:
+            keep_values = source.split in HELD_OUT
+            parsed = read_labels(label_data, source.label_format, image.size, rules, limits.max_label_rows, keep_values)
         at_fault = source.mask
         mask = read_mask(read_image_file(source.mask, limits), image.size, limits.mask_fill) if source.mask else None
     except Rejected as error:
         raise Rejected(f"{at_fault}: {error}") from None
-    digest = f"{digest_of(image_data)}/{digest_of(label_data)}"
     return Sample(source.name, image_data, image, label_data, parsed, digest, mask)
 
 

@@ -1,5 +1,6 @@
 """Check an image file and decode it to the pixels that a trainer would see."""
 
+import contextlib
 import io
 from dataclasses import dataclass, replace
 
@@ -62,6 +63,26 @@ class SourceImage:
             return simplejpeg.decode_jpeg(self.encoded, strict=True)
         except ValueError:
             return simplejpeg.decode_jpeg(jpeg.without_quirks(self.encoded))
+
+    def shrunk(self, size: Size) -> np.ndarray:
+        """Return the upright RGB pixels at a smaller size. A JPEG is decoded at no more detail than that needs."""
+        width, height = self.stored_size
+        wanted = size[::-1] if self.upright_matrix[0] == 0 else size
+        # A factor that leaves a remainder would shift the far edge against the labels.
+        factor = next(
+            f
+            for f in (8, 4, 2, 1)
+            if width % f == height % f == 0 and f * wanted[0] <= width and f * wanted[1] <= height
+        )
+        pixels = None
+        if self.rgb is None and factor > 1:
+            with contextlib.suppress(ValueError):
+                pixels = simplejpeg.decode_jpeg(
+                    self.encoded, min_width=width // factor, min_height=height // factor, strict=True
+                )
+        return self.set_upright(
+            cv2.resize(self.pixels() if pixels is None else pixels, wanted, interpolation=cv2.INTER_AREA)
+        )
 
     def decoded(self) -> "SourceImage":
         return replace(self, rgb=self.pixels(), encoded=b"")

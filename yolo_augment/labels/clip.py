@@ -36,6 +36,8 @@ def clip(labels: Labels, sizes: np.ndarray) -> tuple[Labels, np.ndarray]:
 def tighten_rotated_boxes(boxes: np.ndarray, visible: np.ndarray, moved: MovedBoxes, outline: str) -> None:
     """Where the frame cuts a rotated box, box what is left of its outline, which is often much tighter. In place."""
     rows = np.flatnonzero(moved.is_rotated & (visible > 0) & (visible < 1))
+    if not len(rows):
+        return
     outlines = moved.outlines(outline, rows)
     points, point_rows = outlines.reshape(-1, 2), np.arange(len(rows)).repeat(outlines.shape[1])
     left = polygons.clip_to_frame(points, point_rows)

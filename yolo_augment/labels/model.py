@@ -110,6 +110,8 @@ class Labels(NamedTuple):
 
     def divide(self, row_counts: np.ndarray) -> list["Labels"]:
         """Undo `join`: return consecutive parts with these numbers of rows."""
+        if len(row_counts) == 1:
+            return [self]
         row_ends = np.cumsum(row_counts)
         point_ends = np.searchsorted(self.point_rows, row_ends)
         point_rows = self.point_rows - (row_ends - row_counts).repeat(row_counts)[self.point_rows]
@@ -153,6 +155,8 @@ class Fitted(NamedTuple):
 
 def join(parts: Sequence[Labels]) -> Labels:
     """Put labels of one kind together. A NumPy or DALI call costs far more than one more row does."""
+    if len(parts) == 1:
+        return parts[0]
     row_counts = np.array([len(part.classes) for part in parts])
     first_rows = np.cumsum(row_counts) - row_counts
     point_rows = np.concatenate([part.point_rows for part in parts])

@@ -1,6 +1,7 @@
 """Batches from the DALI graph as torch tensors, on the card where there is one. No copy is ever encoded."""
 
 import itertools
+import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -53,7 +54,7 @@ class DaliBatches:
                 check_device(options)
             except DeviceError as error:
                 raise CannotRun(f"{self.device} failed its self-check: {error}") from None
-        self._pipeline = Pipeline(options)
+        self._pipeline, self._rendering = Pipeline(options), threading.Lock()
 
     def __len__(self) -> int:
         return len(self._batches)
@@ -66,25 +67,25 @@ class DaliBatches:
         epoch, self._epoch = self._epoch, self._epoch + 1
         self._shard.set_epoch(epoch)
         with ThreadPoolExecutor(self._threads) as readers, ThreadPoolExecutor(1) as renderer:
-            ahead: list[Future[Item]] = []  # two batches are on their way while the caller trains on one
+            ahead: list[Future[Item]] = []  # on their way while the caller trains
             for indices in self._batches:
-                planned = [readers.submit(self._plan, index, epoch) for index in indices]
+                planned = readers.submit(self._plan, indices, epoch)
                 ahead.append(renderer.submit(self._render, planned))
-                if len(ahead) > 2:
+                if len(ahead) > self._threads:
                     yield ahead.pop(0).result()
             while ahead:
                 yield ahead.pop(0).result()
 
-    def _plan(self, index: int, epoch: int) -> Planned:
-        planned = self._dataset.plan(index, epoch)
-        return planned._replace(image=for_dali(planned.image))
+    def _plan(self, indices: Sequence[int], epoch: int) -> list[Planned]:
+        return [each._replace(image=for_dali(each.image)) for each in self._dataset.plan(indices, epoch)]
 
-    def _render(self, futures: Sequence[Future[Planned]]) -> Item:
-        planned = [future.result() for future in futures]
+    def _render(self, future: Future[list[Planned]]) -> Item:
+        planned = future.result()
         requests = iter([RenderRequest(item["name"], image, {1: plan}) for image, plan, item in planned])
         images = []
         while some := list(itertools.islice(requests, MAX_BATCH)):
-            tensors = self._pipeline.render(some)
+            with self._rendering:  # an iteration that was broken off may still be at work
+                tensors = self._pipeline.render(some)
             images += [torch.from_dlpack(tensor).clone().permute(2, 0, 1) for tensor in tensors]
             self._wait_for_the_card()  # DALI may reuse its tensors' memory once they are dropped
         batch = collate([{"image": image, **each.item} for image, each in zip(images, planned)])

@@ -16,13 +16,13 @@ from yolo_augment.api.draws import Draws
 from yolo_augment.api.keywords import COPY_KEYWORDS, PathLike, settings_from
 from yolo_augment.api.reading import list_split
 from yolo_augment.common.text import count, some
-from yolo_augment.copies import CopyOptions
+from yolo_augment.copies import CopyOptions, motion
 from yolo_augment.datasets.source import ReadLimits, Sample, read_sample
 from yolo_augment.formats.splits import Split
 from yolo_augment.images.decode import MAX_SIDE, SourceImage
 from yolo_augment.labels.details import as_polygons, outlines_of
 from yolo_augment.labels.masks import MaskOptions
-from yolo_augment.labels.model import LabelKind
+from yolo_augment.labels.model import LabelKind, Labels
 from yolo_augment.plan import Plan
 from yolo_augment.render.opencv import render_rgb
 
@@ -84,8 +84,14 @@ class AugmentedDataset(Dataset[Item]):
         return len(self._listed.sources)
 
     def __getitem__(self, index: int) -> Item:
-        image, plan, item = self.plan(index)
-        return {"image": torch.from_numpy(render_rgb(image, plan)).permute(2, 0, 1), **item}
+        return self.__getitems__([index])[0]
+
+    def __getitems__(self, indices: Sequence[int]) -> list[Item]:
+        """A DataLoader asks for a whole batch, whose labels move together at little more than the cost of one."""
+        items = []
+        for image, plan, item in self.plan(indices):
+            items.append({"image": torch.from_numpy(render_rgb(image, plan)).permute(2, 0, 1), **item})
+        return items
 
     def set_epoch(self, epoch: int) -> None:
         """From now on, a copy depends only on the seed, the epoch and its photo's name, whichever worker makes it."""
@@ -93,24 +99,35 @@ class AugmentedDataset(Dataset[Item]):
             raise ValueError(f"epoch must be 0 or more, not {epoch}")
         self._epoch.fill_(epoch)
 
-    def plan(self, index: int, epoch: int | None = None) -> Planned:
+    def plan(self, indices: Sequence[int], epoch: int | None = None) -> list[Planned]:
         """Do all but render the pixels."""
-        listed = self._listed
-        sample = read_sample(listed.sources[index], self._limits, listed.rules)
-        epoch = int(self._epoch) if epoch is None else epoch
+        listed, epoch = self._listed, int(self._epoch) if epoch is None else epoch
+        samples = [
+            read_sample(source, self._limits, listed.rules, known)
+            for source, known in (listed.sources[index] for index in indices)
+        ]
+        plans = [self._draw(sample, epoch) for sample in samples]
+        moved = self._copier.move(
+            [motion(each.parsed.labels, each.image.size, plan) for each, plan in zip(samples, plans)]
+        )
+        return [
+            Planned(each.image, plan, self._targets(each, plan, labels))
+            for each, plan, labels in zip(samples, plans, moved)
+        ]
+
+    def _draw(self, sample: Sample, epoch: int) -> Plan:
         seed = os.fsencode(f"{self._draws.seed}/{epoch}/{sample.name}")
         rng = self._draws.next() if epoch == NO_EPOCH else random.Random(seed)
-        plan = self._copier.plan(rng, sample.image.size, has_keypoints=listed.kind is LabelKind.POSE)
+        plan = self._copier.plan(rng, sample.image.size, has_keypoints=self._listed.kind is LabelKind.POSE)
         if self._size:
             scale = self._size / max(plan.size)
             spare = [self._size - round(side * scale) for side in plan.size]
             # Whole pixels on each side, so that an image of the right width is only padded.
             plan.transform(scale, 0, 0, scale, (-(spare[0] % 2) / 2, -(spare[1] % 2) / 2), (self._size, self._size))
-        return Planned(sample.image, plan, self._targets(sample, plan))
+        return plan
 
-    def _targets(self, sample: Sample, plan: Plan) -> Item:
+    def _targets(self, sample: Sample, plan: Plan, labels: Labels) -> Item:
         listed = self._listed
-        labels = self._copier.move(sample.parsed.labels, sample.image.size, plan)
         arrays = {"boxes": centres_and_sizes(labels), "classes": labels.classes.astype(np.int64)}
         if listed.kind is LabelKind.OBB:
             arrays["oriented_boxes"] = labels.points.reshape(-1, 4, 2).astype(np.float32)

@@ -12,13 +12,14 @@ import numpy as np
 import simplejpeg
 from PIL import Image
 
-from yolo_augment.common.geometry import IDENTITY, Matrix, Size, from_pixel_centres
+from yolo_augment.common.geometry import Matrix, Size, from_pixel_centres
 from yolo_augment.common.timing import stage
 from yolo_augment.images.decode import SourceImage
 from yolo_augment.plan import Plan
 from yolo_augment.render.base import Rendered, RenderRequest
 
 Planes = tuple[np.ndarray, np.ndarray, np.ndarray]
+_FLIP_CODES: dict[tuple[float, float], int] = {(-1, 1): 1, (1, -1): 0, (-1, -1): -1}
 NEUTRAL = 128  # Cb and Cr of grey
 
 
@@ -90,13 +91,9 @@ def apply_plan(planes: Planes, plan: Plan) -> Planes:
 
 def render_rgb(image: SourceImage, plan: Plan) -> np.ndarray:
     """Return one copy at full colour resolution. It is the image's own array if the plan does nothing."""
-    rgb = upright_rgb(image)
-    if plan.source_size != image.size:
-        rgb = _shrink(rgb, plan.source_size)
-    if plan.chroma != plan.luma_gain:
+    rgb = upright_rgb(image) if plan.source_size == image.size else image.shrunk(plan.source_size)
+    if plan.recolours:
         rgb = cv2.transform(rgb, plan.colour_matrix())
-    elif plan.recolours:  # all channels alike
-        rgb = cv2.addWeighted(rgb, plan.luma_gain, rgb, 0, plan.luma_offset)
     if plan.field is not None:
         (rgb,) = _shade([rgb], *plan.field)
     if plan.moves:
@@ -137,16 +134,16 @@ def _shade(planes: list[np.ndarray], gain: np.ndarray, offset: np.ndarray) -> li
 
 def _warp(image: np.ndarray, matrix: Matrix, size: Size, fill: int) -> np.ndarray:
     a, b, x, c, d, y = matrix
-    # Flips and quarter turns only reorder pixels, which is exact and many times faster.
+    # Flips, quarter turns and padding only reorder pixels, which is exact and many times faster.
     if (a, d, abs(b), abs(c)) == (0, 0, 1, 1):
         return _warp(cv2.transpose(image), (b, 0, x, 0, c, y), size, fill)
-    width, height = size
-    if (b, c) == (0, 0) and (height, width) == image.shape[:2]:
-        if matrix == IDENTITY:
-            return image
-        flip_codes: dict[Matrix, int] = {(-1, width, 1, 0): 1, (1, 0, -1, height): 0, (-1, width, -1, height): -1}
-        if (a, x, d, y) in flip_codes:
-            return cv2.flip(image, flip_codes[a, x, d, y])
+    if (abs(a), b, c, abs(d)) == (1, 0, 0, 1) and x % 1 == y % 1 == 0:
+        height, width = image.shape[:2]
+        left, top = int(min(x, x + a * width)), int(min(y, y + d * height))
+        margins = top, size[1] - top - height, left, size[0] - left - width
+        if min(margins) >= 0:
+            image = image if a == d == 1 else cv2.flip(image, _FLIP_CODES[a, d])
+            return cv2.copyMakeBorder(image, *margins, cv2.BORDER_CONSTANT, value=fill) if any(margins) else image
     # A warp reads across rows, which the processor cannot prefetch. One straight pass first saves it about a fifth.
     cv2.countNonZero(image.reshape(len(image), -1))
     centred = np.reshape(from_pixel_centres(matrix), (2, 3))
