@@ -90,6 +90,7 @@ def test_a_class_mask_keeps_its_form_and_gains_only_the_fill(project, mask, leve
     copies = opened(project)
     assert {copy.mode for copy in copies} == {mask.mode}
     assert {value for copy in copies for value in np.unique(copy).tolist()} == {0, level, 255}
+    assert all(cv2.imread(str(path), cv2.IMREAD_UNCHANGED) is not None for path in project.output.glob("masks/*"))
     assert mask.mode != "P" or all(copy.getpalette()[:9] == PALETTE for copy in copies)
     lose_journal(project)
     assert not rewritten(project)[0] - {name for name in project.files() if name.startswith("masks/")}

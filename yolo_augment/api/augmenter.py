@@ -15,7 +15,7 @@ from yolo_augment.common.geometry import Size
 from yolo_augment.copies import CopyOptions, motion
 from yolo_augment.images.decode import SourceImage
 from yolo_augment.labels.details import outlines_of
-from yolo_augment.labels.masks import MaskKind, MaskOptions, move_mask
+from yolo_augment.labels.masks import MaskOptions, move_mask
 from yolo_augment.labels.model import Labels
 from yolo_augment.labels.move import MoveOptions
 from yolo_augment.plan import Plan
@@ -83,8 +83,9 @@ class Augmenter:
         if "keypoints" in moved:
             copy.keypoints = keypoint_table(moved["keypoints"])[..., :depth]
         if values is not None:
-            is_soft = copier.masking.masks == MaskKind.SOFT
-            copy.mask = move_mask(values, plan.label_matrix(), plan.size, copier.masking.mask_fill, is_soft)
+            copy.mask = move_mask(
+                values, plan.label_matrix(), plan.size, copier.masking.mask_fill, copier.masking.is_soft
+            )
         return copy
 
     def _move(self, labels: dict[str, Labels], size: Size, plan: Plan) -> dict[str, Labels]:

@@ -25,7 +25,6 @@ from yolo_augment.datasets.source import Sample, Source, read_sample
 from yolo_augment.effects.recipe import Recipe, Step, leaves
 from yolo_augment.formats.splits import HELD_OUT
 from yolo_augment.job.context import make_context
-from yolo_augment.labels.masks import MaskKind
 from yolo_augment.labels.model import Labels
 from yolo_augment.output.files import write_whole
 from yolo_augment.plan import Plan
@@ -127,7 +126,7 @@ def _masked(image: np.ndarray, sample: Sample, plan: Plan, context: Context) -> 
     if not sample.mask:
         return image
     mask = sample.mask.moved(plan.label_matrix(), plan.size, context.masking)
-    return drawing.with_mask(image, mask, is_soft=context.masking.masks == MaskKind.SOFT)
+    return drawing.with_mask(image, mask, context.masking.is_soft)
 
 
 def _heading(step: Step) -> str:

@@ -28,6 +28,10 @@ class MaskOptions:
     masks: str
     mask_fill: int
 
+    @property
+    def is_soft(self) -> bool:
+        return self.masks == MaskKind.SOFT
+
 
 class Mask(NamedTuple):
     data: bytes  # its file
@@ -36,17 +40,32 @@ class Mask(NamedTuple):
     transparency: Any = None
 
     def moved(self, matrix: np.ndarray, size: Size, options: MaskOptions) -> np.ndarray:
-        is_soft = options.masks == MaskKind.SOFT and self.palette is None
-        return move_mask(self.values, matrix, size, options.mask_fill, is_soft)
+        return move_mask(self.values, matrix, size, options.mask_fill, options.is_soft and self.palette is None)
 
-    def to_png(self, values: np.ndarray) -> bytes:
+    def to_png(self, values: np.ndarray, is_soft: bool) -> bytes:
         """Return other values in this mask's form."""
-        image, file = Image.fromarray(values), io.BytesIO()
-        if self.palette:
-            image.putpalette(self.palette + [0] * (768 - len(self.palette)))  # the fill may lie beyond a short one
-        extra = {} if self.transparency is None else {"transparency": self.transparency}
-        image.save(file, "PNG", compress_level=1, compress_type=zlib.Z_RLE, **extra)
-        return file.getvalue()
+        is_plain_grey = values.dtype == np.uint8 and values.ndim == 2 and not self.palette and self.transparency is None
+        if is_plain_grey and not is_soft:
+            return _as_grey(_png(values, palette=[0]))
+        return _png(values, self.palette, self.transparency)
+
+
+def _png(values: np.ndarray, palette: list[int] | None, transparency: Any = None) -> bytes:
+    image, file = Image.fromarray(values), io.BytesIO()
+    if palette:
+        image.putpalette(palette + [0] * (768 - len(palette)))  # the fill may lie beyond a short one
+    extra = {} if transparency is None else {"transparency": transparency}
+    image.save(file, "PNG", compress_level=1, compress_type=zlib.Z_RLE, **extra)
+    return file.getvalue()
+
+
+def _as_grey(png: bytes) -> bytes:
+    """Turn a palette PNG's indices into grey levels.
+
+    Pillow tries every filter on each grey row, which takes ten times as long and gains nothing on flat regions.
+    """
+    header = png[12:_COLOUR_TYPE] + b"\0" + png[_COLOUR_TYPE + 1 : 29]
+    return png[:12] + header + zlib.crc32(header).to_bytes(4, "big") + png[png.index(b"IDAT", 33) - 4 :]
 
 
 def read_mask(data: bytes, size: Size, fill: int) -> Mask:

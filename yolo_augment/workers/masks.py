@@ -39,7 +39,9 @@ def changed_masks(
             unmatched += 1
         else:
             plan = plans[number - 1]
-            changes[number] = NewMask(mask.to_png(mask.moved(plan.label_matrix(), plan.size, options)), origin)
+            changes[number] = NewMask(
+                mask.to_png(mask.moved(plan.label_matrix(), plan.size, options), options.is_soft), origin
+            )
     return changes, unmatched
 
 
