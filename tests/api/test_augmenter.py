@@ -118,6 +118,23 @@ def test_a_seed_repeats_its_draws_also_after_pickling_with_an_own_effect():
     assert drawn(Augmenter(recipe)) != drawn(Augmenter(recipe))
 
 
+def test_each_rank_has_its_own_draws_also_where_only_its_pickle_knows_the_rank(monkeypatch):
+    pickles = []
+    for rank in "01":
+        monkeypatch.setenv("RANK", rank)
+        pickles.append(pickle.dumps(Augmenter({"affine": {"p": 1}}, seed=3)))
+    monkeypatch.delenv("RANK")
+    assert drawn(pickle.loads(pickles[0])) != drawn(pickle.loads(pickles[1]))
+
+
+def test_an_own_effect_gets_its_arrays_and_may_have_a_built_in_ones_name():
+    def fog(plan, rng, kernel):
+        plan.blur(kernel)
+
+    out = Augmenter({fog: {"p": 1, "kernel": np.ones((3, 3))}})(IMAGE)
+    assert cv2.absdiff(out.image, cv2.blur(IMAGE, (3, 3))).max() <= 1
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_no_two_processes_share_their_draws(method):
     augment, context = Augmenter({"affine": {"p": 1}}, seed=3), multiprocessing.get_context(method)
@@ -158,5 +175,7 @@ def test_wrong_settings_say_what_was_expected():
         Augmenter({"flip": {"p": 1}})
     with pytest.raises(TypeError, match="did you mean min_visible"):
         Augmenter(min_visibility=0.2)
+    with pytest.raises(ValueError, match="bool cannot hold mask_fill 255"):
+        Augmenter(mask_fill=255)(IMAGE, mask=IMAGE[..., 0] > 0)
     with pytest.raises(TypeError, match="seed must be a whole number"):
         Augmenter(seed="3")

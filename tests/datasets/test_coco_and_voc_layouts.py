@@ -1,9 +1,10 @@
 """COCO and Pascal VOC sources are found as their tools export them."""
 
+import numpy as np
 import pytest
 import yaml
 from annotation_helpers import CATEGORIES, ROW, coco, photos, voc
-from helpers import BOX, rows
+from helpers import BOX, encode, rows
 from output_helpers import lose_journal, pairs, rewritten, set_aside
 
 HEADING = [{"id": 0, "name": "dog", "supercategory": "none"}, *({**c, "supercategory": "dog"} for c in CATEGORIES)]
@@ -98,11 +99,13 @@ def test_a_layout_gives_its_splits_labels_and_names(project, files):
 
 def test_yolo_labels_win_unless_the_source_names_the_others(project):
     write(project, {"images/a.jpg": None, "labels/a.txt": BOX, "xml/a.xml": CAT, "annotations/instances.json": A})
-    assert "as there are YOLO labels: annotations/instances.json, xml" in project.run("-n", 0)
+    assert "as there are YOLO labels: annotations/instances.json, xml/a.xml" in project.run("-n", 0)
     assert labels(project) == {"a": [[0, 0.5, 0.5, 0.25, 0.25]]}
     choices = [("--source", "data/annotations/instances.json"), ("--source", "data/annotations")]
     choices += [("--images", "data/images", "--labels", "data/annotations/instances.json")]
-    for place, (flags, number) in enumerate([*((flags, 1) for flags in choices), (("--source", "data/xml"), 0)]):
+    for place, (flags, number) in enumerate(
+        [*((flags, 1) for flags in choices), (("--source", "data/xml"), 0), (("--source", "data/xml/a.xml"), 0)]
+    ):
         project.run("-n", 0, "--output", f"out{place}", *flags)
         assert rows(project.folder / f"out{place}/labels/a.txt") == [[number, *ROW]]
     (project.source / "labels/a.txt").unlink()
@@ -164,3 +167,27 @@ def test_check_and_preview_read_them(project, layout):
     write(project, LAYOUTS[layout])
     assert "2 images, 2 labels in 1 class" in project.command("check")
     assert "Wrote" in project.command("preview", "--label-kind", "polygon")
+
+
+def test_a_missing_photos_labels_never_go_onto_its_namesake_in_another_folder(project):
+    photos(project, "day1/1.jpg", "day1/2.jpg")
+    project.put("coco.json", coco({"day1/1.jpg": None, "day2/2.jpg": None}))
+    assert "it lists day2/2.jpg, but there is no such image" in project.run("-n", 0, code=1)
+    assert project.images() == {"day1/1.jpg"}
+
+
+def test_the_class_names_follow_when_voc_gives_way_to_yolo_which_an_empty_file_does_not_cause(project):
+    write(project, {"a.jpg": None, "b.jpg": None, "a.xml": CAT, "b.xml": DOG, "b.txt": ""})
+    project.run("-n", 0)
+    assert labels(project) == {"a": [[0, *ROW]], "b": [[1, *ROW]]}
+    write(project, {"a.txt": "1" + BOX[1:], "b.txt": BOX, "classes.txt": "dog\ncat"})
+    project.run("-n", 0)
+    assert described(project)["names"] == {0: "dog", 1: "cat"} and labels(project)["a"][0][0] == 1
+
+
+def test_voc_masks_are_used_only_where_their_splits_are_those_of_the_boxes(project):
+    write(project, LAYOUTS["VOCdevkit"])
+    project.put("VOC2012/SegmentationClass/a.png", encode(np.zeros((64, 96), np.uint8), "PNG"))
+    assert "disagrees with ImageSets/Main" in project.run("-n", 0) and not (project.output / "masks").exists()
+    write(project, {"VOC2012/ImageSets/Segmentation/train.txt": "a", "VOC2012/ImageSets/Segmentation/val.txt": "v"})
+    assert "1 mask" in project.run("-n", 0) and len(project.files(project.output / "masks/train")) == 1

@@ -18,6 +18,7 @@ from pycocotools import mask as coco_mask
 from pycocotools.cocoeval import COCOeval
 
 from yolo_augment.common.errors import Rejected
+from yolo_augment.formats.coco_file import keypoint_classes
 from yolo_augment.formats.convert import Labelled, read_labels, write_labels
 from yolo_augment.labels import rle
 from yolo_augment.labels.model import LabelFormat, LabelKind, LabelRules
@@ -218,10 +219,35 @@ def test_keypoints_swap_sides_by_their_names_and_survive_the_way_back(project):
     assert load_coco(project.output / "annotations/train.json").cats[1]["flip_idx"] == [0, 2, 1]
 
 
+def test_lists_of_numbers_stay_out_of_copies_unless_they_are_ids(project):
+    photos(project, "a.jpg")
+    project.put(
+        "coco.json", coco({"a.jpg": [{"vbox": BBOX, "clicks": [[3, 4]], "attribute_ids": [1, 2], "tags": ["x", "y"]}]})
+    )
+    assert "`vbox` in copies (1)" in project.run("--format", "coco", "-n", 1)
+    (original,), (copy,) = annotations_by_name(project.output / "annotations/train.json").values()
+    assert original.keys() - copy.keys() == {"vbox", "clicks"} and copy["attribute_ids"] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("names", "flip_idx"),
+    [
+        ("left_eye right_eye LAnkle RAnkle", [1, 0, 3, 2]),
+        ("tail paw_r paw_l", [0, 2, 1]),
+        ("a b", None),
+        ("left nose", None),
+    ],
+)
+def test_mirror_partners_come_from_names_only_where_all_are_paired(names, flip_idx):
+    assert keypoint_classes([{"keypoints": names.split()}], len(names.split())).flip_idx == flip_idx
+
+
 def test_voc_attributes_and_names_come_through_coco_as_text(project):
     photos(project, "a.jpg")
     more = "<difficult>1</difficult><attributes><attribute><name>fur colour</name></attribute></attributes>"
-    project.put("a.xml", voc("&lt;b&gt; &amp; é", more=more + "<part><name>head</name></part>"))
+    project.put(
+        "a.xml", voc("&lt;b&gt; &amp; é", more=more + "<part><name>head</name><bndbox><xmin>30</xmin></bndbox></part>")
+    )
     assert "`part` in copies (1)" in project.run("--format", "coco", "--output", "coco", "-n", 1)
     project.run("--source", "coco", "--format", "voc", "-n", 0)
     files = {path.stem: ElementTree.parse(path).find("object") for path in project.output.glob("annotations/*.xml")}

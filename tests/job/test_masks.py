@@ -172,3 +172,21 @@ def test_masks_keep_to_their_splits_and_show_in_the_preview(project):
         project.command("preview", "--out", "sheet.png", *flags)
         sheets.append(as_trainer_reads((project.folder / "sheet.png").read_bytes()))
     assert 0.1 < (sheets[0] != sheets[1]).any(2).mean() < 0.2
+
+
+@pytest.mark.parametrize("target", ["yolo", "coco"])
+def test_when_the_first_label_arrives_the_other_photos_of_a_mask_dataset_are_no_backgrounds(project, target):
+    for name in "ab":
+        project.add(f"{name}.jpg", None)
+        project.put(f"masks/{name}.png", png(values()))
+    project.run("--format", target, "-n", 1)
+    project.put("labels/a.txt", "0 0.5 0.5 0.2 0.2")
+    assert "Waiting for a label file: 1 image (b.jpg)" in project.run("--format", target, "-n", 1)
+    assert like_a_fresh_run(project, "--format", target, "-n", 1) and not set_aside(project)
+
+
+def test_an_opaque_alpha_channel_stays_opaque(project):
+    project.add("a.jpg")
+    project.put("masks/a.png", png(Image.fromarray(values()).convert("RGBA")))
+    project.run()
+    assert {colour for mask in opened(project) for _, colour in mask.getcolors()} == {(0, 0, 0, 255), (2, 2, 2, 255)}

@@ -1,5 +1,6 @@
 """The dataset in real data loaders, and batches from the DALI graph. `make test-torch` runs these."""
 
+import copy
 import subprocess
 import sys
 
@@ -87,7 +88,7 @@ def test_workers_and_epochs_never_repeat_an_augmenters_draws_and_torchs_seed_rep
 @pytest.mark.parametrize(("method", "persistent"), [("fork", False), ("fork", True), ("spawn", True)])
 def test_each_epoch_is_fresh_and_set_epoch_makes_it_repeatable(project, method, persistent):
     add_yaml_dataset(project)
-    dataset = AugmentedDataset(project.source, seed=1, recipe=AFFINE)
+    dataset = copy.deepcopy(AugmentedDataset(project.source, seed=1, recipe=AFFINE))
     loader = DataLoader(
         dataset, 1, num_workers=2, collate_fn=collate, multiprocessing_context=method, persistent_workers=persistent
     )
@@ -97,6 +98,31 @@ def test_each_epoch_is_fresh_and_set_epoch_makes_it_repeatable(project, method, 
         epochs.append(boxes_by_name(loader))
     assert len({box for epoch in epochs for box in epoch.values()}) == 12
     assert boxes_by_name(DataLoader(dataset, 2, shuffle=True, collate_fn=collate)) == epochs[-1]
+
+
+def test_new_dali_batches_have_new_copies_unless_an_epoch_is_set(markers):
+    assert boxes_by_name(DaliBatches(markers, 10)) != boxes_by_name(DaliBatches(markers, 10))
+
+
+def test_a_loader_goes_through_a_subclasss_getitem(project):
+    class Shifted(AugmentedDataset):
+        def __getitem__(self, index):
+            item = super().__getitem__(index)
+            return item | {"classes": item["classes"] + 1, "index": index}
+
+    project.add("a.jpg")
+    (batch,) = DataLoader(Shifted(project.source, recipe={}), collate_fn=collate)
+    assert batch["classes"].tolist() == [1] and batch["index"] == [0]
+
+
+def test_a_settings_files_seed_counts_and_its_split_is_refused(project):
+    project.add("a.jpg")
+    project.configure(f"SEED = 5\nRECIPE = {AFFINE}")
+    config = project.folder / "mine.py"
+    assert torch.equal(*(AugmentedDataset(project.source, config=config)[0]["boxes"] for _ in range(2)))
+    project.configure("SPLIT = '50/50'")
+    with pytest.raises(ValueError, match="SPLIT"):
+        AugmentedDataset(project.source, config=config)
 
 
 def test_a_distributed_sampler_divides_it(markers):
@@ -118,7 +144,7 @@ def test_held_out_photos_are_not_augmented_and_never_reach_train(project):
     (item,) = AugmentedDataset(project.source, "val")
     assert np.array_equal(item["image"].permute(1, 2, 0), as_trainer_reads(held_out))
     assert item["boxes"].tolist() == [[0.5, 0.5, 0.25, 0.25]] and train.class_names == ["cat", "dog"]
-    with pytest.raises(CannotRun, match="no labelled images for test"):
+    with pytest.raises(CannotRun, match="no test split"):
         AugmentedDataset(project.source, "test")
 
 
@@ -145,8 +171,8 @@ def test_images_of_different_sizes_are_collated_as_a_list(project):
 @pytest.mark.parametrize("device", DEVICES)
 def test_dali_batches_are_the_datasets_copies_on_the_device(markers, device):
     batches = DaliBatches(markers, 4, shuffle=False, device=device)
+    markers.set_epoch(3)
     first = list(batches)
-    markers.set_epoch(0)
     assert len(batches) == len(first) == 3
     for ours, theirs in zip(first, DataLoader(markers, 4, collate_fn=collate)):
         assert ours["images"].device.type == ours["boxes"].device.type == device
@@ -154,6 +180,8 @@ def test_dali_batches_are_the_datasets_copies_on_the_device(markers, device):
         assert cv2.PSNR(*(batch["images"].cpu().numpy().reshape(-1, 128) for batch in (ours, theirs))) > 38
         assert_within_a_pixel(ours)
     assert boxes_by_name(batches) != boxes_by_name(first)
+    batches.set_epoch(3)
+    assert boxes_by_name(batches) == boxes_by_name(first)
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -1,6 +1,6 @@
 """Check what a caller gives an Augmenter, and turn it into the arrays that the label code takes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,7 +45,7 @@ def read_mask(mask: ArrayLike, image: np.ndarray, fill: int) -> np.ndarray:
     if values.dtype.kind not in "buif" or values.ndim not in (2, 3) or values.shape[:2] != image.shape[:2]:
         expected = f"numbers of shape {image.shape[:2]} like the image, with or without a last axis for channels"
         raise ValueError(f"mask must be {expected}, not {values.dtype} of shape {values.shape}")
-    if values.dtype.kind in "ui" and fill > np.iinfo(values.dtype).max:
+    if values.dtype.kind != "f" and fill > (1 if values.dtype == bool else np.iinfo(values.dtype).max):
         raise ValueError(f"a mask of {values.dtype} cannot hold mask_fill {fill}")
     return values
 
@@ -58,7 +58,7 @@ def read_boxes(boxes: ArrayLike) -> Labels:
     return _labels(LabelKind.BOX, np.concatenate([centres - halves, centres + halves], 1))
 
 
-def read_polygons(outlines: Sequence[ArrayLike], name: str = "polygons") -> Labels:
+def read_polygons(outlines: Iterable[ArrayLike], name: str = "polygons") -> Labels:
     rings = []
     for outline in outlines:
         values = _array(outline, name)

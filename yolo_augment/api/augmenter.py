@@ -1,6 +1,6 @@
 """Augment one image at a time, in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,7 @@ class Augmenter:
     ) -> None:
         loaded = settings_from({**settings, "recipe": recipe}, config, COPY_KEYWORDS, copies=0)
         self._copier = Copier(loaded.options(CopyOptions), loaded.options(MaskOptions), loaded.flip_idx)
-        self._draws = Draws(seed)
+        self._draws = Draws(loaded.seed if config and seed is None else seed)
 
     def __call__(
         self,
@@ -46,7 +46,7 @@ class Augmenter:
         *,
         boxes: ArrayLike | None = None,
         classes: ArrayLike | None = None,
-        polygons: Sequence[ArrayLike] | None = None,
+        polygons: Iterable[ArrayLike] | None = None,
         oriented_boxes: ArrayLike | None = None,
         keypoints: ArrayLike | None = None,
         mask: ArrayLike | None = None,

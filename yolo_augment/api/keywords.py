@@ -10,7 +10,7 @@ import numpy as np
 
 from yolo_augment import config as defaults
 from yolo_augment.common.errors import CannotRun
-from yolo_augment.effects.registry import EffectFunction
+from yolo_augment.effects.registry import EFFECTS, EffectFunction
 from yolo_augment.settings.load import load_settings
 from yolo_augment.settings.model import DEFINITIONS, Settings
 
@@ -28,7 +28,10 @@ def settings_from(
         hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(allowed)}"
         raise TypeError(f"{name} is not a setting here; {hint}")
     own: dict[str, EffectFunction] = {}
-    flags = {name: _plain(value, own) for name, value in keywords.items()}
+    flags = {
+        name: _plain(value.tolist() if isinstance(value, np.ndarray) else value, own)
+        for name, value in keywords.items()
+    }
     files = [Path(defaults.__file__), *([Path(config)] if config else [])]
     try:
         return load_settings(files, copies, flags, own)
@@ -43,12 +46,12 @@ def _plain(value: Any, own: dict[str, EffectFunction]) -> Any:
         if not callable(key):
             return key
         name = getattr(key, "__name__", type(key).__name__)
-        while own.setdefault(name, key) is not key:
+        while name in EFFECTS or own.setdefault(name, key) is not key:
             name += "_"
         return name
 
-    if isinstance(value, np.ndarray | np.number):
-        return value.tolist()
+    if isinstance(value, np.number):
+        return value.item()
     if isinstance(value, dict):
         return {named(key): _plain(item, own) for key, item in value.items()}
     match value:

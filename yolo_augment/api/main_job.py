@@ -14,9 +14,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
 from yolo_augment.common.errors import CannotRun
+from yolo_augment.effects.own import pickled_by_value
 
 _START = "import sys; sys.path[:] = sys.argv[2:]; from yolo_augment.api.job_process import main; main(sys.argv[1])"
 
@@ -53,7 +52,7 @@ def run(
     with tempfile.TemporaryDirectory(prefix="yolo-augment-") as folder:
         request, answer, log = (Path(folder, name) for name in ("request", "answer", "log"))
         request.write_bytes(
-            cloudpickle.dumps(({**settings, "source": source, "output": output}, config, prune, rebuild))
+            pickled_by_value(({**settings, "source": source, "output": output}, config, prune, rebuild))
         )
         with log.open("wb") as file:
             command = [sys.executable, "-c", _START, folder, *map(str, sys.path)]

@@ -20,6 +20,7 @@ from yolo_augment.labels.model import LabelKind, LabelRules
 from yolo_augment.settings.model import Settings
 from yolo_augment.workers.task import failure
 
+_FLAGS_ARE_KEYWORDS = "Flags are keywords here, as in label_kind='obb' or kpt_shape=(17, 3)"
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
@@ -57,6 +58,10 @@ def list_split(settings: Settings, split: str) -> Listed:
         settings.options(ReadLimits),
         _Threads(settings.workers),
     )
+    if settings.split:
+        raise ValueError(
+            "SPLIT is kept by an output folder: make one with run(num_augmentations=0), and give that as the source"
+        )
     cancel = CancelToken()
     try:
         dataset = read_dataset(find_layout(options, cancel), options, cancel)
@@ -81,7 +86,7 @@ def list_split(settings: Settings, split: str) -> Listed:
     rejected = [failure(source, result).error for source, result in checked.items() if isinstance(result, Exception)]
     accepted = {source: result for source, result in checked.items() if not isinstance(result, Exception)}
     if not accepted:
-        raise CannotRun(f"every image of the {split} split is rejected, such as {rejected[0]}")
+        raise CannotRun(f"every image of the {split} split is rejected, such as {rejected[0]}. {_FLAGS_ARE_KEYWORDS}")
     has_polygons = any(known.parsed.labels.kind is LabelKind.POLYGON for known in accepted.values())
     kind = dataset.rules.kind or (LabelKind.POLYGON if has_polygons else LabelKind.BOX)
     class_count = max(
@@ -104,9 +109,7 @@ def _sources_of(dataset: Dataset, split: str) -> list[Source]:
         raise ValueError(f"split must be 'train', 'val' or 'test', not {split!r}")
     sources = [source for source in dataset.sources if (source.split or Split.TRAIN) == split]
     if not sources:
-        raise CannotRun(
-            f"{dataset.layout.root} has no labelled images for {split}. {' '.join(dataset.first_pass_notes)}"
-        )
+        raise CannotRun(f"{dataset.layout.root} has no {split} split to use:\n" + "\n".join(dataset.first_pass_notes))
     return sources
 
 

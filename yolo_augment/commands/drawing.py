@@ -12,6 +12,7 @@ import numpy as np
 
 from yolo_augment.common.text import printable
 from yolo_augment.labels import details
+from yolo_augment.labels.masks import has_idle_alpha
 from yolo_augment.labels.model import Labels
 
 Colour = tuple[int, int, int]
@@ -40,6 +41,7 @@ def class_colour(number: int) -> Colour:
 
 def with_mask(image: np.ndarray, mask: np.ndarray, is_soft: bool) -> np.ndarray:
     """Tint the pixels where a mask is not 0: a colour for each value, or for a soft one as strongly as its value."""
+    mask = mask[..., :-1] if has_idle_alpha(mask) else mask
     if is_soft:
         levels = mask if mask.ndim == 2 else mask[..., -1]
         tint, weight = np.array(class_colour(0)), levels / (np.iinfo(levels.dtype).max if levels.dtype != bool else 1)

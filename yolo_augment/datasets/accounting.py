@@ -59,7 +59,7 @@ def _unused_images(layout: Layout, listing: Listing, places: list[Place]) -> lis
             notes[name] = f"Not used: {name}, which holds a tool's results. To use it, give it as --source."
         elif len(taken or ()) < len(place.folder.images):
             files = sorted(set(place.folder.images).difference(taken or ()))
-            what = count(len(files), "image") + (" with labels" if layout.pairer.has_labels(place.path) else "")
+            what = count(len(files), "image") + (" with labels" if layout.pairer.has_label_files(place.path) else "")
             notes[name] = f"Not used: {what} in {name} ({some(files, 2)}), {_why_unused(layout)}"
     first, rest = list(notes.values())[:MOST_FOLDERS_NAMED], list(notes)[MOST_FOLDERS_NAMED:]
     return [*first, f"Not used either: the images in {some(rest, 50)}"] if rest else first
@@ -75,6 +75,8 @@ def mask_notes(layout: Layout, sources: Collection[Source]) -> list[str]:
     found = (f"{place.path}/{stem}{suffix}" for place in places for stem, suffix in place.folder.masks.items())
     if unused := [os.path.relpath(path, layout.root) for path in sorted(found) if path not in used]:
         why = "A mask is used if it lies in masks/ under its image's name, unless MASKS is 'ignore'."
+        if "SegmentationClass" in unused[0]:
+            why += " SegmentationClass counts as masks/ unless ImageSets/Segmentation disagrees with ImageSets/Main."
         notes.append(f"Not used: {count(len(unused), 'mask')} ({some(unused, 3)}). {why}")
     return notes
 

@@ -24,6 +24,7 @@ from yolo_augment.formats.coco_file import CocoFile, ListedImage
 from yolo_augment.formats.splits import Split
 
 TASKS = ("instances", "person_keypoints", "captions", "panoptic", "stuff", "image_info", "labels")  # COCO's and CVAT's
+_DECISIVE = 3  # of a folder's likelihood; the rest only chooses among namesakes
 
 
 class Listed(NamedTuple):
@@ -142,6 +143,7 @@ class _ImageFinder:
     def __init__(self, places: Sequence[Place], root: str, tree: Tree) -> None:
         self._locator, self._root, self._tree = Locator(places), root, tree
         self._inside = {place.folder for place in places}
+        self._folder_names = {os.path.basename(place.path) for place in places}
 
     def find(self, path: str, split: Split, images: Sequence[ListedImage]) -> dict[int, tuple[str, str]]:
         """Return the folder and file of each image that is here, by its place in the list."""
@@ -150,35 +152,51 @@ class _ImageFinder:
             stated, _, name = as_posix(image.file_name).rpartition("/")
             by_stated.setdefault(stated, {})[place] = name
         found: dict[int, tuple[str, str]] = {}
-        base = os.path.dirname(path)
+        base, stated_names = os.path.dirname(path), set(map(os.path.basename, by_stated))
         for stated, names in by_stated.items():
             folder = os.path.normpath(os.path.join(base, stated))
             contents = self._tree.folder(folder)
             if contents in self._inside and set(contents.images).issuperset(names.values()):
                 found |= {place: (folder, name) for place, name in names.items()}
-            elif searched := self._search(path, split, stated, names):
+            elif searched := self._search(path, split, stated, names, stated_names):
                 found |= searched
                 folder, _ = next(iter(searched.values()))
                 base = folder.removesuffix(f"/{stated}") if folder.endswith(f"/{stated}") else base  # for the next
         return found
 
-    def _search(self, path: str, split: Split, stated: str, names: Mapping[int, str]) -> dict[int, tuple[str, str]]:
+    def _search(
+        self, path: str, split: Split, stated: str, names: Mapping[int, str], stated_names: set[str]
+    ) -> dict[int, tuple[str, str]]:
         """Only the likeliest folders count. An image that val/ lacks must not be taken for its namesake in train/."""
         named = self._locator.images_named
         namesakes = {place: named(name) or named(unquote(name)) for place, name in names.items()}
         folders = {folder for found in namesakes.values() for folder, _ in found}
+        folders = {folder for folder in folders if not self._contradicts(folder, stated, stated_names)}
+        namesakes = {place: [each for each in found if each[0] in folders] for place, found in namesakes.items()}
         ranks = {folder: self._likelihood(folder, path, split, stated) for folder in folders}
         best = max(ranks.values(), default=())
         rivals = {folder for found in namesakes.values() if len(found) > 1 for folder, _ in found}
+        likely = {
+            f for f in folders if ranks[f] == best or (ranks[f][:_DECISIVE] == best[:_DECISIVE] and f not in rivals)
+        }
         chosen = {}
         for place, found in namesakes.items():
-            likeliest = [(folder, file) for folder, file in found if ranks[folder] == best or folder not in rivals]
+            likeliest = [(folder, file) for folder, file in found if folder in likely]
             if len(likeliest) > 1:
                 options = some([f"{folder}/{file}" for folder, file in likeliest], 2)
                 raise CannotRun(f"{path} lists {names[place]}, which can mean {options}; give file_name its folder")
             if likeliest:
                 chosen[place] = likeliest[0]
         return chosen
+
+    def _contradicts(self, folder: str, stated: str, stated_names: set[str]) -> bool:
+        """A stated folder may be another machine's, but `day2` is not `day1` where either is known to be itself."""
+        name, stated_name = os.path.basename(folder), os.path.basename(stated)
+        if not stated or name == stated_name or says_only_images(name) or says_only_images(stated_name):
+            return False
+        if split_named(name) and split_named(stated_name):
+            return split_named(name) is not split_named(stated_name)
+        return name in stated_names or stated_name in self._folder_names
 
     def _likelihood(self, folder: str, path: str, split: Split, stated: str) -> tuple[int, ...]:
         agreeing = map(operator.eq, reversed(folder.split("/")), reversed(stated.split("/")))

@@ -13,7 +13,7 @@ from yolo_augment.datasets.options import DatasetOptions
 from yolo_augment.datasets.pairing import ListedPairer, Pairer
 from yolo_augment.datasets.statements import read_statement
 from yolo_augment.datasets.tree import Place, Tree, is_foreign
-from yolo_augment.datasets.words import says_labels
+from yolo_augment.datasets.words import says_labels, split_named
 from yolo_augment.formats.splits import Split
 from yolo_augment.labels.model import LabelFormat, LabelKind
 
@@ -114,6 +114,14 @@ def _from_folder(layout: Layout) -> Layout:
 def _from_xml(path: str, tree: Tree, options: DatasetOptions) -> Layout:
     """One XML file stands for all of them."""
     here, found = os.path.dirname(path), Found(LabelFormat.VOC)
+    if (
+        not tree.folder(here).images
+        and not says_labels(os.path.basename(here))
+        and says_labels(os.path.basename(os.path.dirname(here)))
+    ):
+        here = os.path.dirname(here)  # from annotations/train
+    if split_named(os.path.basename(here)) and tree.folder(here).images:
+        return _around(here, tree, options, found)
     if tree.folder(here).images:
         return _from_folder(_start(here, list(tree.walk(here, MOST_FOLDERS_AROUND_A_FILE)), tree, options, found))
     return _around(here, tree, options, found)

@@ -34,18 +34,18 @@ def find_format(
         return Found(LabelFormat.YOLO)
     stems = functools.cache(lambda: set().union(*(place.folder.stems for place in image_places)))
     jsons = [path for place in places for path in coco_candidates(place, stems)]
-    xml_folders = [place.path for place in places if _has(place, place.folder.xmls, stems, voc.starts_like_voc)]
-    if not (jsons or xml_folders):
+    xmls = [path for place in places if (path := _first_label(place, place.folder.xmls, stems, _is_voc_label))]
+    if not (jsons or xmls):
         return Found(LabelFormat.YOLO)
-    if any(_has(place, place.folder.texts, stems, _is_yolo_label) for place in places):
-        others = some([os.path.relpath(path, root) for path in (*jsons, *xml_folders)])
+    if any(_first_label(place, place.folder.texts, stems, starts_like_labels, skip_empty=True) for place in places):
+        others = some([os.path.relpath(path, root) for path in (*jsons, *xmls)])
         return Found(
             LabelFormat.YOLO, notes=[f"Not used, as there are YOLO labels: {others}. To use one, give it as --source."]
         )
     if not (coco := first_coco(jsons)):
-        return Found(LabelFormat.VOC if xml_folders else LabelFormat.YOLO)
-    if xml_folders:
-        raise CannotRun(f"the labels can be those in {coco} or in {xml_folders[0]}; give --source the one to use")
+        return Found(LabelFormat.VOC if xmls else LabelFormat.YOLO)
+    if xmls:
+        raise CannotRun(f"the labels can be those in {coco} or in {xmls[0]}; give --source the one to use")
     return Found(LabelFormat.COCO, jsons)
 
 
@@ -61,16 +61,24 @@ def coco_candidates(place: Place, image_stems: Callable[[], set[str]]) -> Iterat
                 yield path
 
 
-def _has(place: Place, files: dict[str, str], stems: Callable[[], set[str]], is_label: Callable[[str], bool]) -> bool:
-    paths = (f"{place.path}/{stem}{suffix}" for stem, suffix in files.items() if stem in stems())
-    return any(_holds(is_label, path) for path in itertools.islice(paths, FILES_LOOKED_AT))
+def _first_label(
+    place: Place,
+    files: dict[str, str],
+    stems: Callable[[], set[str]],
+    is_label: Callable[[str], bool],
+    skip_empty: bool = False,
+) -> str | None:
+    paths: Iterator[str] = (f"{place.path}/{stem}{suffix}" for stem, suffix in files.items() if stem in stems())
+    if skip_empty:
+        paths = (path for path in paths if _holds(os.path.getsize, path))
+    return next((path for path in itertools.islice(paths, FILES_LOOKED_AT) if _holds(is_label, path)), None)
 
 
-def _holds(test: Callable[[str], bool], path: str) -> bool:
+def _holds(test: Callable[[str], object], path: str) -> bool:
     with contextlib.suppress(OSError):
-        return test(path)
+        return bool(test(path))
     return False
 
 
-def _is_yolo_label(path: str) -> bool:
-    return starts_like_labels(path) or os.path.getsize(path) == 0
+def _is_voc_label(path: str) -> bool:
+    return voc.starts_like_voc(path) or os.path.getsize(path) == 0

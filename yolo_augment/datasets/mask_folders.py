@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+from pathlib import Path
 
 from yolo_augment.datasets.words import says_only_images
 
@@ -34,8 +35,20 @@ class MaskFolders:
             if says_only_images(parts[depth]):
                 beside = {name.lower(): name for name in self._subfolders("/".join(parts[:depth]))}
                 name = next((beside[name] for name in MASK_FOLDERS if name in beside), None)
+                if name and name.lower() == "segmentationclass" and _has_own_splits("/".join(parts[:depth])):
+                    return ""
                 return "/".join([*parts[:depth], name, *parts[depth + 1 :]]) if name else ""
         return ""
+
+
+def _has_own_splits(folder: str) -> bool:
+    """Pascal VOC's masks can be split otherwise than its boxes, and then some held-out ones would be trained on."""
+    main = Path(folder, "ImageSets/Main")
+    for path in main.with_name("Segmentation").glob("*.txt") if main.is_dir() else ():
+        boxes = main / path.name
+        if not (boxes.is_file() and set(path.read_bytes().split()) <= set(boxes.read_bytes().split())):
+            return True
+    return False
 
 
 def _subfolders(path: str) -> list[str]:

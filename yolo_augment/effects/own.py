@@ -63,7 +63,7 @@ class OwnEffect:
     def _packed(self) -> bytes:
         """Pickled once and by value, so that every worker sees it as it was when the run started."""
         try:
-            loader = functools.partial(pickle.loads, _by_value(self.function))
+            loader = functools.partial(pickle.loads, pickled_by_value(self.function))
         except Exception:  # it uses a lock, an open file, an OpenCV object or the like
             return pickle.dumps((self.name, self._load_again, sys.path))
         return pickle.dumps((self.name, loader, sys.path))
@@ -76,9 +76,9 @@ class _Pickler(cloudpickle.Pickler):
         return super().reducer_override(value)
 
 
-def _by_value(function: EffectFunction) -> bytes:
+def pickled_by_value(value: object) -> bytes:
     file = io.BytesIO()
-    _Pickler(file).dump(function)
+    _Pickler(file).dump(value)
     return file.getvalue()
 
 

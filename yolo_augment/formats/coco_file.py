@@ -59,7 +59,9 @@ def read(path: str) -> CocoFile | None:
     except msgspec.ValidationError as error:
         raise CannotRun(f"{path} is not valid COCO: {error}") from None
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise CannotRun(f"{path} is not valid JSON in UTF-8, or is still being written: {error}") from None
+        place = re.search(r"byte (\d+)", str(error))
+        near = f", at {bytes(data[max(0, int(place[1]) - 30) : int(place[1]) + 10])!r}" if place else ""
+        raise CannotRun(f"{path} is not valid JSON in UTF-8, or is still being written: {error}{near}") from None
 
 
 def _divide(sections: Mapping[str, msgspec.Raw], path: str) -> CocoFile:
@@ -121,7 +123,7 @@ def _class_names(categories: Sequence[Mapping[str, Any]], path: str) -> dict[str
     names: dict[str, str] = {}
     taken = set()
     for category in sorted(categories, key=lambda each: (_is_heading(each, categories), _id_order(each))):
-        key, name = _key(category["id"]), class_name(category["name"])
+        key, name = _key(category["id"]), class_name("" if category["name"] is None else category["name"])
         if key in names:
             raise CannotRun(f"{path} gives two categories the id {key}")
         names[key] = f"{name} ({key})".strip() if name in taken or not name else name
@@ -140,5 +142,12 @@ def keypoint_classes(categories: Sequence[Mapping[str, Any]], count: int) -> Cla
 def _mirror_partners(keypoints: Sequence[Any]) -> list[int]:
     """Return nothing unless the names say left and right, and each such one has its partner."""
     names = [str(name).lower() for name in keypoints]
-    partners = [_SIDE.sub(lambda side: _OTHER_SIDE[side[0]], name) for name in names]
+    partners = []
+    for name in names:
+        partner = _SIDE.sub(lambda side: _OTHER_SIDE[side[0]], name)
+        run_together = (
+            _OTHER_SIDE.get(name[:1], "?") + name[1:],
+            name[:-1] + _OTHER_SIDE.get(name[-1:], "?"),
+        )  # LAnkle
+        partners.append(partner if partner != name else next((other for other in run_together if other in names), name))
     return [names.index(name) for name in partners] if names != partners and set(names) == set(partners) else []

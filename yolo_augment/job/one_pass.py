@@ -29,7 +29,7 @@ from yolo_augment.job.splits import Assignment, SplitRule, choose_split, group_b
 from yolo_augment.job.strays import sweep
 from yolo_augment.job.summary import Summary
 from yolo_augment.job.twins import Twins
-from yolo_augment.job.waiting import find_waiting
+from yolo_augment.job.waiting import await_first_labels, find_waiting
 from yolo_augment.output import cleanup
 from yolo_augment.output.manifest import REJECTED_FILE
 from yolo_augment.output.record import Record, Status
@@ -102,7 +102,9 @@ class Pass:
         for note in self._scheduler.note_new_settings(session.rebuild):
             self._notes.report(note)
         predecessors = session.renames.find(dataset, self._absence)
-        waiting = find_waiting(dataset, journal, predecessors, self._settings.unlabelled == Unlabelled.BACKGROUND)
+        all_are_backgrounds = self._settings.unlabelled == Unlabelled.BACKGROUND
+        await_first_labels(dataset, journal, self._retirer, all_are_backgrounds)
+        waiting = find_waiting(dataset, journal, predecessors, all_are_backgrounds)
         self._notes.state(unlabelled_notes(dataset, waiting))
         note_class_changes(dataset, journal, frozen=self._absence.names | waiting)
         outdate_renamed(dataset, journal, frozen=self._absence.names | waiting)
@@ -168,6 +170,10 @@ class Pass:
 
     def _refuse_to_make_nothing(self, waiting: Collection[str]) -> None:
         layout = self._dataset.layout
+        if waiting and any(place.folder.masks for place in layout.places):
+            raise CannotRun(
+                f"nothing can be made, as no image in {layout.root} has a label file, or a mask of its name"
+            )
         if waiting:
             raise CannotRun(
                 f"nothing can be made, as no image in {layout.root} has a label file. If the labels lie elsewhere, "

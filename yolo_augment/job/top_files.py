@@ -24,9 +24,8 @@ def write_rejected(keeper: Keeper, errors: Collection[str]) -> None:
 def write_descriptions(keeper: Keeper, dataset: Dataset) -> list[str]:
     """Write what tells a trainer the classes and the splits. Returns notes for the user."""
     journal = keeper.journal
-    records = [
-        record for record in journal.records.values() if record.output_count and (record.split or dataset.is_converted)
-    ]
+    describes_all = dataset.is_converted or journal.recall(f"file {DATA_YAML}")  # once written, it must stay right
+    records = [record for record in journal.records.values() if record.output_count and (record.split or describes_all)]
     if not records:
         return []
     if journal.label_format is LabelFormat.YOLO:

@@ -10,12 +10,13 @@ from yolo_augment.datasets.dataset import Dataset
 from yolo_augment.datasets.source import Source
 from yolo_augment.formats.convert import classes_in
 from yolo_augment.job.absent import folders_without_labels
+from yolo_augment.job.retire import Retirer
 from yolo_augment.labels.model import LabelFormat
 from yolo_augment.output.files import companions_of
 from yolo_augment.output.journal import Journal
 from yolo_augment.output.manifest import CLASS_LIST, DATA_YAML
 from yolo_augment.output.names import output_folder
-from yolo_augment.output.record import Record
+from yolo_augment.output.record import Record, Status
 
 
 def find_waiting(dataset: Dataset, journal: Journal, predecessors: Mapping[str, Record], all_are: bool) -> set[str]:
@@ -44,6 +45,18 @@ def find_waiting(dataset: Dataset, journal: Journal, predecessors: Mapping[str, 
         if not is_background:
             waiting.add(source.name)
     return waiting
+
+
+def await_first_labels(dataset: Dataset, journal: Journal, retirer: Retirer, all_are: bool) -> None:
+    """When a dataset of masks gets label files, the photos that have none yet would pass for backgrounds."""
+    if len(dataset.unlabelled) == len(dataset.listing.sources):
+        if dataset.has_only_masks:
+            journal.remember("only masks", True)
+    elif journal.recall("only masks"):
+        made = {s.name: s for s in dataset.unlabelled if s.mask and s.name in journal.records and not all_are}
+        retirer.replaced(made, "now wait for a label")
+        journal.save(journal.records[name]._replace(labelled=True, status=Status.PENDING) for name in made)
+        journal.remember("only masks", False)
 
 
 def _was_background(source: Source, dataset: Dataset, journal: Journal) -> bool | None:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
@@ -10,7 +11,7 @@ from yolo_augment.labels import polygons, rle
 from yolo_augment.labels.masks import move_mask
 from yolo_augment.labels.model import ROUNDING, Details, LabelKind, Labels
 
-PLACED_ATTRIBUTES = frozenset(("part", "point", "polygon", "robndbox", "rbbox", "bbox_obb"))  # wrong in a copy
+_COORDINATE_KEYS = frozenset(("x", "x1", "cx", "xmin", "bndbox"))
 SMALLEST_AREA = 1e-12
 
 
@@ -60,11 +61,21 @@ def for_copies(labels: Labels, matrices: np.ndarray, sizes: np.ndarray, visible:
             each = each._replace(rle=rle.encode(mask))
         elif each.rle:
             each = each._replace(rle=None)
-        attributes = {key: value for key, value in each.attributes.items() if key not in PLACED_ATTRIBUTES}
+        attributes = {key: value for key, value in each.attributes.items() if not may_be_coordinates(key, value)}
         if "truncated" in attributes and visible[row] < 1 - ROUNDING:
             attributes["truncated"] = 1
         details.append(each._replace(attributes=attributes, area=None))
     return labels._replace(details=tuple(details))
+
+
+def may_be_coordinates(key: str, value: Any) -> bool:
+    """Return whether an attribute could be wrong in a copy: it holds a list of numbers, or a key such as x or xmin."""
+    if isinstance(value, dict):
+        return not _COORDINATE_KEYS.isdisjoint(value) or any(itertools.starmap(may_be_coordinates, value.items()))
+    if not isinstance(value, list) or key.endswith(("id", "ids")):
+        return False
+    numbers = [item for item in value if type(item) in (int, float)]
+    return len(numbers) > 1 or any(may_be_coordinates(key, item) for item in value)
 
 
 def outlines_of(labels: Labels) -> list[tuple[np.ndarray, ...]]:

@@ -40,7 +40,10 @@ class Mask(NamedTuple):
     transparency: Any = None
 
     def moved(self, matrix: np.ndarray, size: Size, options: MaskOptions) -> np.ndarray:
-        return move_mask(self.values, matrix, size, options.mask_fill, options.is_soft and self.palette is None)
+        moved = move_mask(self.values, matrix, size, options.mask_fill, options.is_soft and self.palette is None)
+        if has_idle_alpha(self.values):
+            moved[..., -1] = 255
+        return moved
 
     def to_png(self, values: np.ndarray, is_soft: bool) -> bytes:
         """Return other values in this mask's form."""
@@ -48,6 +51,11 @@ class Mask(NamedTuple):
         if is_plain_grey and not is_soft:
             return _as_grey(_png(values, palette=[0]))
         return _png(values, self.palette, self.transparency)
+
+
+def has_idle_alpha(values: np.ndarray) -> bool:
+    """Return whether a PNG's values have an alpha channel that is opaque all over, as paint programs save it."""
+    return values.ndim == 3 and values.shape[2] in (2, 4) and bool(values[..., -1].min() == 255)
 
 
 def _png(values: np.ndarray, palette: list[int] | None, transparency: Any = None) -> bytes:
@@ -82,15 +90,15 @@ def read_mask(data: bytes, size: Size, fill: int) -> Mask:
         raise Rejected(f"the mask is {image.width}x{image.height}, but its image is {size[0]}x{size[1]}{turned}")
     if data[_BIT_DEPTH] == 16 and data[_COLOUR_TYPE] != 0:
         raise Rejected("a 16-bit mask must be grey, with no alpha")
-    if fill > 255 and data[_BIT_DEPTH] != 16:
-        raise Rejected(f"an 8-bit mask cannot hold MASK_FILL {fill}")
+    if fill > (1 if values.dtype == bool else np.iinfo(values.dtype).max):
+        raise Rejected(f"a mask of {data[_BIT_DEPTH]}-bit values cannot hold MASK_FILL {fill}")
     return Mask(data, values, image.getpalette() if image.mode == "P" else None, image.info.get("transparency"))
 
 
 def move_mask(mask: np.ndarray, matrix: np.ndarray, size: Size, fill: int = 0, is_soft: bool = False) -> np.ndarray:
     """Move a mask by a matrix for normalised coordinates, into a frame of this size."""
     if mask.dtype == bool:
-        return move_mask(mask.astype(np.uint8), matrix, size, min(fill, 1)).astype(bool)
+        return move_mask(mask.astype(np.uint8), matrix, size, fill).astype(bool)
     if mask.ndim == 3 and mask.shape[2] not in (3, 4):
         channels = [move_mask(mask[..., index], matrix, size, fill, is_soft) for index in range(mask.shape[2])]
         return np.stack(channels, 2) if channels else np.empty((*size[::-1], 0), mask.dtype)

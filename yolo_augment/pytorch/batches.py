@@ -45,7 +45,10 @@ class DaliBatches:
             rank, world_size = rank or 0, world_size or 1
         self.device = _chosen(device)
         self._dataset, self._threads, self._epoch = dataset, threads, 0
-        self._shard: DistributedSampler[int] = DistributedSampler(dataset, world_size, rank, shuffle)
+        self._datasets_epoch: int | None = None  # as last seen
+        self._offset = dataset.draws.next().getrandbits(62)  # until an epoch is set, new batches have new copies
+        seed = dataset.draws.seed if dataset.draws.is_seeded or world_size == 1 else 0  # all ranks must have the same
+        self._shard: DistributedSampler[int] = DistributedSampler(dataset, world_size, rank, shuffle, seed)
         self._batches = BatchSampler(self._shard, batch_size, drop_last)
         options = DaliOptions(augmentation_graph, self.device.index, branches=1, jpeg_quality=95, threads=threads)
         if self.device.type == "cuda":
@@ -61,11 +64,14 @@ class DaliBatches:
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next iteration this epoch, as when training is resumed."""
-        self._epoch = epoch
+        self._dataset.set_epoch(epoch)
+        self._datasets_epoch = None
 
     def __iter__(self) -> Iterator[Item]:
-        epoch, self._epoch = self._epoch, self._epoch + 1
-        self._shard.set_epoch(epoch)
+        if (stated := self._dataset.epoch) is not None and stated != self._datasets_epoch:
+            self._epoch, self._offset, self._datasets_epoch = stated, 0, stated
+        self._shard.set_epoch(self._epoch)
+        epoch, self._epoch = self._epoch + self._offset, self._epoch + 1
         with ThreadPoolExecutor(self._threads) as readers, ThreadPoolExecutor(1) as renderer:
             ahead: list[Future[Item]] = []  # on their way while the caller trains
             for indices in self._batches:

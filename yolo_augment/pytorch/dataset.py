@@ -60,11 +60,13 @@ class AugmentedDataset(Dataset[Item]):
         config: PathLike | None = None,
         **settings: Any,
     ) -> None:
-        if size is not None and not (isinstance(size, int) and 16 <= size <= MAX_SIDE):
+        if size is not None and not (isinstance(size, int | np.integer) and 16 <= size <= MAX_SIDE):
             raise ValueError(f"size must be a whole number of pixels from 16 to {MAX_SIDE:,}, not {size!r}")
         keywords = {**settings, "source": source, "format": "yolo", "output": os.devnull}
         loaded = settings_from(keywords, config, (*KEYWORDS, "source", "format", "output"), copies=0)
-        self._draws, self._size, self._limits = Draws(seed), size, loaded.options(ReadLimits)
+        size = size and int(size)
+        self.draws = Draws(loaded.seed if config and seed is None else seed)
+        self._size, self._limits = size, loaded.options(ReadLimits)
         self._epoch = torch.tensor(NO_EPOCH).share_memory_()  # so that persistent workers see it change
         self._listed = listed = list_split(loaded, split)
         options = loaded.options(CopyOptions)
@@ -84,14 +86,27 @@ class AugmentedDataset(Dataset[Item]):
         return len(self._listed.sources)
 
     def __getitem__(self, index: int) -> Item:
-        return self.__getitems__([index])[0]
+        return self._items([index])[0]
 
     def __getitems__(self, indices: Sequence[int]) -> list[Item]:
         """A DataLoader asks for a whole batch, whose labels move together at little more than the cost of one."""
+        if type(self).__getitem__ is not AugmentedDataset.__getitem__:  # a subclass's must not be passed over
+            return [self[index] for index in indices]
+        return self._items(indices)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = state
+        self._epoch.share_memory_()
+
+    def _items(self, indices: Sequence[int]) -> list[Item]:
         items = []
-        for image, plan, item in self.plan(indices):
+        for image, plan, item in self.plan(indices, self.epoch):
             items.append({"image": torch.from_numpy(render_rgb(image, plan)).permute(2, 0, 1), **item})
         return items
+
+    @property
+    def epoch(self) -> int | None:
+        return None if self._epoch == NO_EPOCH else int(self._epoch)
 
     def set_epoch(self, epoch: int) -> None:
         """From now on, a copy depends only on the seed, the epoch and its photo's name, whichever worker makes it."""
@@ -99,9 +114,9 @@ class AugmentedDataset(Dataset[Item]):
             raise ValueError(f"epoch must be 0 or more, not {epoch}")
         self._epoch.fill_(epoch)
 
-    def plan(self, indices: Sequence[int], epoch: int | None = None) -> list[Planned]:
+    def plan(self, indices: Sequence[int], epoch: int | None) -> list[Planned]:
         """Do all but render the pixels."""
-        listed, epoch = self._listed, int(self._epoch) if epoch is None else epoch
+        listed = self._listed
         samples = [
             read_sample(source, self._limits, listed.rules, known)
             for source, known in (listed.sources[index] for index in indices)
@@ -115,9 +130,9 @@ class AugmentedDataset(Dataset[Item]):
             for each, plan, labels in zip(samples, plans, moved)
         ]
 
-    def _draw(self, sample: Sample, epoch: int) -> Plan:
-        seed = os.fsencode(f"{self._draws.seed}/{epoch}/{sample.name}")
-        rng = self._draws.next() if epoch == NO_EPOCH else random.Random(seed)
+    def _draw(self, sample: Sample, epoch: int | None) -> Plan:
+        seed = os.fsencode(f"{self.draws.seed}/{epoch}/{sample.name}")
+        rng = self.draws.next() if epoch is None else random.Random(seed)
         plan = self._copier.plan(rng, sample.image.size, has_keypoints=self._listed.kind is LabelKind.POSE)
         if self._size:
             scale = self._size / max(plan.size)
@@ -146,13 +161,18 @@ class AugmentedDataset(Dataset[Item]):
 
 def collate(items: Sequence[Item]) -> Item:
     """Join items into a batch. Their objects become one table, and `image_indices` says whose each one is."""
+    keys = items[0].keys()
+    if differing := {key for item in items for key in item.keys() ^ keys}:
+        raise ValueError(f"only some items have {', '.join(sorted(differing))}; give their datasets one label kind")
     counts = torch.tensor([len(item["classes"]) for item in items])
     batch: Item = {"names": [item["name"] for item in items], "image_indices": torch.repeat_interleave(counts)}
-    for key in items[0].keys() & _FOR_EACH_OBJECT:
+    for key in keys - {"name", "polygons", "image", "mask", *_FOR_EACH_OBJECT}:  # a subclass's own
+        batch[key] = [item[key] for item in items]
+    for key in keys & _FOR_EACH_OBJECT:
         batch[key] = torch.cat([item[key] for item in items])
-    if "polygons" in items[0]:
+    if "polygons" in keys:
         batch["polygons"] = [polygon for item in items for polygon in item["polygons"]]
-    for key in items[0].keys() & ("image", "mask"):
+    for key in keys & ("image", "mask"):
         tensors = [item[key] for item in items]
         forms = {None if tensor is None else (tensor.shape, tensor.dtype) for tensor in tensors}
         batch[f"{key}s"] = tensors if len(forms) > 1 or None in forms else _stacked(tensors, key == "image")

@@ -16,7 +16,7 @@ from yolo_augment.formats.convert import Labelled, write_labels
 from yolo_augment.formats.splits import HELD_OUT
 from yolo_augment.formats.yolo_writer import is_plain
 from yolo_augment.images.decode import SourceImage
-from yolo_augment.labels.details import PLACED_ATTRIBUTES
+from yolo_augment.labels.details import may_be_coordinates
 from yolo_augment.labels.model import Fitted, LabelFormat
 from yolo_augment.output import writer
 from yolo_augment.output.adopt import adopt
@@ -166,7 +166,10 @@ def _prepared_task(
     left_out = Counter(parsed.left_out if due else None)
     if due_plans:
         left_out.update(
-            f"`{key}` in copies" for each in parsed.labels.details for key in PLACED_ATTRIBUTES & each.attributes.keys()
+            f"`{key}` in copies"
+            for each in parsed.labels.details
+            for key, value in each.attributes.items()
+            if may_be_coordinates(key, value)
         )
     in_source = Counter(parsed.labels.classes.tolist())
     in_outputs = Counter(itertools.chain(*[fitted.labels.classes.tolist() for fitted in labels]))
