@@ -125,6 +125,12 @@ def test_a_settings_files_seed_counts_and_its_split_is_refused(project):
         AugmentedDataset(project.source, config=config)
 
 
+def test_collate_keeps_the_order_that_it_is_given(markers):
+    items = markers.__getitems__([0, 1, 2])
+    for chosen in (items, items[::-1], items[:2], [items[0]] * 3):
+        assert torch.equal(collate(chosen)["images"], torch.stack([item["image"] for item in chosen]))
+
+
 def test_a_distributed_sampler_divides_it(markers):
     shards = [
         boxes_by_name(DataLoader(markers, 2, sampler=DistributedSampler(markers, 2, rank), collate_fn=collate))

@@ -10,7 +10,8 @@ from torch.utils.data import BatchSampler, DistributedSampler
 
 from yolo_augment.augment import augmentation_graph
 from yolo_augment.common.errors import CannotRun, DeviceError
-from yolo_augment.pytorch.dataset import AugmentedDataset, Item, Planned, collate
+from yolo_augment.pytorch.collating import Item, collate
+from yolo_augment.pytorch.dataset import AugmentedDataset, Planned
 from yolo_augment.render.base import RenderRequest
 from yolo_augment.render.dali import cuda
 from yolo_augment.render.dali.feed import for_dali

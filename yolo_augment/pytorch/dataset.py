@@ -1,4 +1,4 @@
-"""A PyTorch dataset over any source that the command reads, and its collate function."""
+"""A PyTorch dataset over any source that the command reads."""
 
 import os
 import random
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch.utils.data import Dataset, default_collate
+from torch.utils.data import Dataset
 
 from yolo_augment.api.copier import Copier, centres_and_sizes, keypoint_table
 from yolo_augment.api.draws import Draws
@@ -24,13 +24,12 @@ from yolo_augment.labels.details import as_polygons, outlines_of
 from yolo_augment.labels.masks import MaskOptions
 from yolo_augment.labels.model import LabelKind, Labels
 from yolo_augment.plan import Plan
+from yolo_augment.pytorch.collating import Item, in_one_tensor
 from yolo_augment.render.opencv import render_rgb
 
-Item = dict[str, Any]
 _LIMITS = ("max_megapixels", "max_file_mb", "max_label_rows")
 KEYWORDS = (*COPY_KEYWORDS, "images", "labels", "unlabelled", "label_kind", "kpt_shape", "workers", *_LIMITS)
 NO_EPOCH = -1
-_FOR_EACH_OBJECT = ("boxes", "classes", "oriented_boxes", "keypoints")
 
 
 class Planned(NamedTuple):
@@ -99,10 +98,13 @@ class AugmentedDataset(Dataset[Item]):
         self._epoch.share_memory_()
 
     def _items(self, indices: Sequence[int]) -> list[Item]:
-        items = []
-        for image, plan, item in self.plan(indices, self.epoch):
-            items.append({"image": torch.from_numpy(render_rgb(image, plan)).permute(2, 0, 1), **item})
-        return items
+        planned = self.plan(indices, self.epoch)
+        rendered = (render_rgb(image, plan) for image, plan, _ in planned)
+        if len(planned) > 1 and len({each.plan.size for each in planned}) == 1:
+            images = in_one_tensor(rendered, len(planned))
+        else:
+            images = [torch.from_numpy(pixels).permute(2, 0, 1) for pixels in rendered]
+        return [{"image": image, **each.item} for image, each in zip(images, planned)]
 
     @property
     def epoch(self) -> int | None:
@@ -157,30 +159,3 @@ class AugmentedDataset(Dataset[Item]):
                 None if mask is None else torch.from_numpy(mask.astype(np.int32) if mask.itemsize > 1 else mask)
             )
         return item
-
-
-def collate(items: Sequence[Item]) -> Item:
-    """Join items into a batch. Their objects become one table, and `image_indices` says whose each one is."""
-    keys = items[0].keys()
-    if differing := {key for item in items for key in item.keys() ^ keys}:
-        raise ValueError(f"only some items have {', '.join(sorted(differing))}; give their datasets one label kind")
-    counts = torch.tensor([len(item["classes"]) for item in items])
-    batch: Item = {"names": [item["name"] for item in items], "image_indices": torch.repeat_interleave(counts)}
-    for key in keys - {"name", "polygons", "image", "mask", *_FOR_EACH_OBJECT}:  # a subclass's own
-        batch[key] = [item[key] for item in items]
-    for key in keys & _FOR_EACH_OBJECT:
-        batch[key] = torch.cat([item[key] for item in items])
-    if "polygons" in keys:
-        batch["polygons"] = [polygon for item in items for polygon in item["polygons"]]
-    for key in keys & ("image", "mask"):
-        tensors = [item[key] for item in items]
-        forms = {None if tensor is None else (tensor.shape, tensor.dtype) for tensor in tensors}
-        batch[f"{key}s"] = tensors if len(forms) > 1 or None in forms else _stacked(tensors, key == "image")
-    return batch
-
-
-def _stacked(tensors: list[torch.Tensor], are_images: bool) -> torch.Tensor:
-    """Images stay channels-last in memory, which spares reordering them and is what GPUs convolve fastest."""
-    if are_images:
-        return default_collate([image.permute(1, 2, 0) for image in tensors]).permute(0, 3, 1, 2)
-    return default_collate(tensors)
