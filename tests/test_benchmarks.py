@@ -5,7 +5,7 @@ import sys
 
 from helpers import ROOT, rows
 
-from benchmarks import gpu_check
+from benchmarks import formats, gpu_check
 
 
 def test_compare_prints_a_row_for_each_contender(project):
@@ -41,3 +41,10 @@ def test_gpu_check_profiles_a_polling_run(tmp_path, monkeypatch):
     monkeypatch.setattr(gpu_check, "TOOL", ["sh", "-c", on_cpu, *gpu_check.TOOL])
     passed, output = gpu_check.profile_and_memory(tmp_path, 1, 60)
     assert passed and "1 source, 1 copy" in output and "0 MiB at the peak" in output
+
+
+def test_the_formats_benchmark_times_each_direction(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(formats, "JOB_CASES", {"tiny": (1, (96, 64))})
+    monkeypatch.setattr(formats, "REPEATS", 1)
+    formats.job(tmp_path)
+    assert capsys.readouterr().out.splitlines()[-1].count("%") == 5

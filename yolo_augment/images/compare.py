@@ -19,7 +19,7 @@ ALIASED_LEVELS, ALIASED_SHARE = 6, 0.005  # a plain resize leaves fewer pixels t
 SAME_SHARPNESS = 1.08  # one camera's frames are within 1% of each other
 EDGE_ALLOWANCE = 0.3  # of the local contrast: resampling and compression err most at edges
 PALETTE_COLOURS = range(16, 257)  # a picture with fewer was drawn, not reduced
-PALETTE_STEP = 32  # levels; quick quantisers miss the nearest colour by this much
+PALETTE_STEP = 32  # levels; quick quantisers miss the nearest of 256 colours by this much, and of fewer by more
 # Most of these alias, each in its own way, so only the one that made the smaller picture reproduces it.
 RESAMPLERS = (
     cv2.INTER_AREA,
@@ -82,9 +82,9 @@ def _rounded_like(full: np.ndarray, reduced: np.ndarray, palette: Image.Image) -
     """Return `full` with the pixels of `reduced` wherever the palette has nothing much closer."""
     picture = Image.fromarray(full).resize(reduced.shape[1::-1])
     nearest = picture.quantize(palette=palette, dither=Image.Dither.NONE).convert("RGB")
-    full = np.asarray(picture)
+    full, step = np.asarray(picture), PALETTE_STEP * (256 * 3 / len(palette.getpalette() or ())) ** (1 / 3)
     error, least = (cv2.absdiff(full, pixels).max(2, keepdims=True) for pixels in (reduced, np.asarray(nearest)))
-    return np.where(error <= 2.0 * least + PALETTE_STEP, reduced, full)
+    return np.where(error <= 2.0 * least + step, reduced, full)
 
 
 def _agree(one: np.ndarray, other: np.ndarray) -> bool:

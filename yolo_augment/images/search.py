@@ -19,7 +19,9 @@ SKETCH_TWIN = 0.8
 SKETCH_LENGTH = 128  # the lowest frequencies
 BLUR_SIGMA = 2
 FLATNESS = 8.0  # one more coordinate, the same for all: it gives pictures with no detail a direction, and a common one
-MOST_TWIN_DIFFERENCE = 48  # levels, in any pixel of the thumbnails; a small palette moves them most
+MOST_TWIN_DIFFERENCE = 20  # levels, in any pixel of the thumbnails
+MOST_SPREAD_DIFFERENCE = 64  # a small palette moves them further, but all over, where an object moves a few pixels
+MOST_PEAK = 10  # times the root mean square, for a difference that is all over
 SHORTLIST = 256
 CANDIDATES = 4  # for each picture: the likeliest twins of its own size, and as many of other sizes
 # Resizing moves a thumbnail more than a faint object does, so among one camera's frames a resized twin can rank low.
@@ -119,9 +121,11 @@ def _closest(thumbnail: np.ndarray, references: Index, columns: np.ndarray) -> l
         return []
     others = references.thumbnails[columns]
     differences = cv2.absdiff(others, np.broadcast_to(thumbnail, others.shape).copy())
-    plausible = np.flatnonzero(differences.max(1) <= MOST_TWIN_DIFFERENCE)
-    errors = np.square(differences[plausible], dtype=np.int32).sum(1)
-    return columns[plausible[np.argsort(errors, kind="stable")]].tolist()
+    levels = differences.astype(np.float32)
+    peaks, errors = differences.max(1), np.vecdot(levels, levels)
+    allowed = np.clip(MOST_PEAK * np.sqrt(errors / len(thumbnail)), MOST_TWIN_DIFFERENCE, MOST_SPREAD_DIFFERENCE)
+    plausible = np.flatnonzero(peaks <= allowed)
+    return columns[plausible[np.argsort(errors[plausible], kind="stable")]].tolist()
 
 
 def _blocks(

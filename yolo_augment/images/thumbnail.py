@@ -9,6 +9,7 @@ from yolo_augment.images import bars
 from yolo_augment.images.decode import SourceImage
 
 THUMBNAIL_SIDE = 32
+MOST_THUMBNAILS = 3  # the whole, the inside of a letterbox, and the inside of the photo's own border
 LEAST_DECODED_SIDE = 64
 
 
@@ -21,10 +22,12 @@ def thumbnails(image: SourceImage) -> list[bytes]:
     views = [(grey, extent)]
     if bars.may_have_bars(grey):
         whole = grey if image.rgb is not None else _decode_whole(image)[0]
-        inner = whole[bars.inside_bars(whole)]
-        inner = inner[bars.inside_bars(inner)]  # a photo's own border, which its twin's thumbnail lacks too
-        if inner.shape != whole.shape:
+        for _ in range(MOST_THUMBNAILS - 1):
+            inner = whole[bars.inside_bars(whole)]
+            if inner.shape == whole.shape:
+                break
             views.append((inner, (inner.shape[1], inner.shape[0])))
+            whole = inner
     return [image.set_upright(_squeeze(*view)).tobytes() for view in views]
 
 

@@ -47,7 +47,7 @@ class ImageFile(NamedTuple):
 
 @dataclass
 class Album:
-    """The pictures of some files, without those that cannot be read. A letterboxed one has two rows."""
+    """The pictures of some files, without those that cannot be read. A letterboxed one has several rows."""
 
     files: list[ImageFile]
     digests: list[str]
@@ -87,12 +87,12 @@ class Pictures:
         self, queries: Album, references: Album, matters: Callable[[str, str], bool] = operator.ne
     ) -> dict[str, str]:
         """Return, by name, a reference that is the same picture as each query that has one."""
-        return dict(reversed(self.twin_pairs(queries, references, matters)))
+        return dict(self.twin_pairs(queries, references, matters, most=1))
 
     def twin_pairs(
-        self, queries: Album, references: Album, matters: Callable[[str, str], bool]
+        self, queries: Album, references: Album, matters: Callable[[str, str], bool], most: int | None = None
     ) -> list[tuple[str, str]]:
-        """Return the names of each query and reference that are found to be the same picture, the likeliest first."""
+        """Return the names of the queries and references that are the same picture, up to `most` for each query."""
         by_digest: dict[str, str] = {}
         for digest, file in zip(references.digests, references.files):
             by_digest.setdefault(digest, file.name)
@@ -108,7 +108,7 @@ class Pictures:
             if others := [other for other in candidates if matters(file.name, other.name)]:
                 comparisons.append((file, others))
         pairs = list(found.items())
-        answers = self._pool.map(functools.partial(_twins_among, self._limits), comparisons)
+        answers = self._pool.map(functools.partial(_twins_among, self._limits, most), comparisons)
         for (file, _), twins in zip(comparisons, answers):
             if isinstance(twins, list):
                 pairs += [(file.name, twin) for twin in twins]
@@ -147,7 +147,7 @@ class Pictures:
 
 
 def _is_whole(picture: Picture) -> bool:
-    return len(picture.thumbnail) in (_KEPT.itemsize, 2 * _KEPT.itemsize)
+    return len(picture.thumbnail) > 0 and len(picture.thumbnail) % _KEPT.itemsize == 0
 
 
 def _make_picture(limits: ReadLimits, file: ImageFile) -> Picture:
@@ -157,10 +157,13 @@ def _make_picture(limits: ReadLimits, file: ImageFile) -> Picture:
     return Picture(file.stamp, digest_of(data), b"".join(thumbnail + size for thumbnail in thumbnails(image)))
 
 
-def _twins_among(limits: ReadLimits, comparison: tuple[ImageFile, list[ImageFile]]) -> list[str]:
+def _twins_among(limits: ReadLimits, most: int | None, comparison: tuple[ImageFile, list[ImageFile]]) -> list[str]:
     file, candidates = comparison
-    image, twins = read_image(file.path, limits).decoded(), []
+    image = read_image(file.path, limits).decoded()
+    twins: list[str] = []
     for candidate in candidates:
+        if len(twins) == most:
+            break
         with contextlib.suppress(OSError, Rejected):  # it has gone since its thumbnail was made
             if compare.same_picture(image, read_image(candidate.path, limits)):
                 twins.append(candidate.name)
