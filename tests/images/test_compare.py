@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 from yolo_augment.images import search
 from yolo_augment.images.compare import same_picture
 from yolo_augment.images.decode import open_image
-from yolo_augment.images.thumbnail import thumbnails
+from yolo_augment.images.thumbnail import form_of, thumbnails
 
 PHOTO = picture((640, 360), 3)
 
@@ -32,8 +32,14 @@ def letterboxed(pixels, level, **where):
     return ImageOps.pad(Image.fromarray(pixels), (416, 416), color=(level,) * 3, **where)
 
 
-def in_palette(pixels, method=Image.Quantize.MEDIANCUT):
-    return image_of(Image.fromarray(pixels).quantize(64, method), "PNG")
+def in_palette(pixels, method=Image.Quantize.MEDIANCUT, colours=64):
+    return image_of(Image.fromarray(pixels).quantize(colours, method), "PNG")
+
+
+def are_twins(one, other):
+    views = [np.array([np.frombuffer(view, np.uint8) for view in thumbnails(image)]) for image in (one, other)]
+    indexes = [search.Index(own, np.full(len(own), form_of(image))) for own, image in zip(views, (one, other))]
+    return bool(search.twin_candidates(*indexes)) and same_picture(one, other) and same_picture(other, one)
 
 
 def stored_turned():
@@ -92,9 +98,39 @@ def test_a_photo_reduced_to_a_palette_is_the_same_picture_unless_an_object_diffe
 def test_a_letterbox_is_seen_through_where_the_sky_is_as_black_as_its_bars():
     night = PHOTO.copy()
     night[:90] = 0
-    boxed = image_of(letterboxed(night, 0))
-    index = search.Index(np.array([np.frombuffer(view, np.uint8) for view in thumbnails(image_of(night))]))
-    assert search.twin_candidates(index_of([boxed]), index) and same_picture(image_of(night), boxed)
+    assert are_twins(image_of(night), image_of(letterboxed(night, 0)))
+
+
+def test_a_letterbox_is_seen_through_where_it_merges_with_a_border_and_the_sky():
+    photo = cv2.resize(texture(2), (480, 300))
+    photo[:60, 90:] = 255
+    framed = np.pad(photo, [(20, 45), (17, 17), (0, 0)], constant_values=255)
+    assert are_twins(image_of(framed), image_of(letterboxed(framed, 255)))
+
+
+@pytest.mark.parametrize("colours", [16, 32])
+@pytest.mark.parametrize("method", [Image.Quantize.MEDIANCUT, Image.Quantize.FASTOCTREE])
+def test_a_small_palette_makes_a_twin_of_its_photo_and_of_a_larger_palette_but_not_of_the_next_frame(method, colours):
+    frame, panned = video(2, pan=6)
+    reduced = in_palette(frame, method, colours)
+    assert are_twins(image_of(frame), reduced) and are_twins(in_palette(frame, colours=256), reduced)
+    assert not same_picture(image_of(panned), reduced)
+
+
+def test_drawings_with_few_colours_that_differ_by_a_colourful_object_are_two_pictures():
+    drawing = np.array(Image.fromarray(PHOTO).quantize(20).convert("RGB"))
+    other = drawing.copy()
+    other[100:130, 200:230] = texture(1)[:30, :30]
+    assert not same_picture(image_of(drawing, "PNG"), image_of(other, "PNG"))
+
+
+def test_the_moire_of_a_nearest_neighbour_reduction_is_no_object():
+    sharp = picture((1600, 900), 3)
+    sharp[300:600, 500:900] = 128 + 100 * np.sin(np.arange(400) ** 1.12 * 0.9)[:, None]
+    nearest, area = (cv2.resize(sharp, (640, 360), interpolation=way) for way in (cv2.INTER_NEAREST, cv2.INTER_AREA))
+    assert are_twins(image_of(nearest, quality=95), image_of(area, quality=95))
+    area[40:46, 40:46] = 0
+    assert not same_picture(image_of(nearest, quality=95), image_of(area, quality=95))
 
 
 def test_an_object_inside_a_letterbox_makes_another_picture():

@@ -55,8 +55,7 @@ def test_a_twin_comes_back_only_when_the_held_out_picture_has_left_the_output(pr
     (project.source / "images/val/v.jpg").unlink()
     project.run("-n", 0)
     assert "link" not in split_of(project) and split_of(project)["v"] == "val"
-    for _ in range(2):
-        project.run("-n", 0, "--prune")
+    assert "Left out" not in project.run("-n", 0, "--prune")
     assert "v" not in split_of(project) and split_of(project)["link"] == "train"
 
 

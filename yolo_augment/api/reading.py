@@ -107,7 +107,7 @@ def list_split(settings: Settings, split: str) -> Listed:
 def _sources_of(dataset: Dataset, split: str) -> list[Source]:
     if split not in SPLITS:
         raise ValueError(f"split must be 'train', 'val' or 'test', not {split!r}")
-    sources = [source for source in dataset.sources if (source.split or Split.TRAIN) == split]
+    sources = [source for source in dataset.sources if source.split.role == split]
     if not sources:
         raise CannotRun(f"{dataset.layout.root} has no {split} split to use:\n" + "\n".join(dataset.first_pass_notes))
     return sources

@@ -9,6 +9,11 @@ class Split(StrEnum):
     VAL = "val"
     TEST = "test"
 
+    @property
+    def role(self) -> "Split":
+        """A dataset with no splits is all train."""
+        return self or Split.TRAIN
+
 
 SPLITS = (Split.TRAIN, Split.VAL, Split.TEST)
 HELD_OUT = (Split.VAL, Split.TEST)  # never augmented

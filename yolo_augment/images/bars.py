@@ -1,16 +1,29 @@
 """Find the picture inside a letterbox."""
 
+import cv2
 import numpy as np
 
 MOST_BAR_DEVIATION = 3.0  # mean levels along a line; JPEG leaves some ringing in a bar's last lines
 EDGE_STEP = 8  # levels
 EDGE_SHARE = 0.3  # of a line. An object on a plain ground begins at a point, and a letterboxed picture all at once
 LEAST_CONTRAST = 4.0
+CONTENT_STEP = 40  # levels from the bars
 
 
 def may_have_bars(grey: np.ndarray) -> bool:
     """A quick look, which also holds for a much smaller version of the picture."""
-    return any(np.ptp(line) <= EDGE_STEP for line in (grey[0], grey[-1], grey[:, 0], grey[:, -1]))
+    return bool(_plain_sides(grey))
+
+
+def _plain_sides(grey: np.ndarray) -> list[np.ndarray]:
+    return [line for line in (grey[0], grey[-1], grey[:, 0], grey[:, -1]) if np.ptp(line) <= EDGE_STEP]
+
+
+def content(grey: np.ndarray) -> tuple[slice, slice]:
+    """Return the rows and columns that stand out from the bars: the same ones, however many bars were added."""
+    level = float(np.median(np.concatenate(_plain_sides(grey))))
+    left, top, width, height = cv2.boundingRect(cv2.compare(cv2.absdiff(grey, level), CONTENT_STEP, cv2.CMP_GT))
+    return slice(top, top + height), slice(left, left + width)
 
 
 def inside_bars(grey: np.ndarray) -> tuple[slice, slice]:

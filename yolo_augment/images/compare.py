@@ -5,21 +5,19 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from yolo_augment.common.geometry import Size
-from yolo_augment.images import bars
+from yolo_augment.images import bars, palette
 from yolo_augment.images.decode import SourceImage
 
 # Saving again at JPEG quality 30 moves a blurred pixel by up to 10 levels, and a faint 4 px object by 25 or more.
 MOST_LUMA_DIFFERENCE = 14
 MOST_CHROMA_DIFFERENCE = 24
-FINE, COARSE, COARSEST = 1, 3, 6  # sigmas of the blur before comparing
+FINE, ALIASED, COARSE = 1, 2, 3  # sigmas of the blur before comparing
 ALIASED_LEVELS, ALIASED_SHARE = 6, 0.005  # a plain resize leaves fewer pixels that differ by more
 SAME_SHARPNESS = 1.08  # one camera's frames are within 1% of each other
 EDGE_ALLOWANCE = 0.3  # of the local contrast: resampling and compression err most at edges
-PALETTE_COLOURS = range(16, 257)  # a picture with fewer was drawn, not reduced
-PALETTE_STEP = 32  # levels; quick quantisers miss the nearest of 256 colours by this much, and of fewer by more
+ROUGHNESS_ALLOWANCE, ROUGHNESS_SIDE = 3, 21  # aliasing leaves moiré where the finest detail differs over an area
 # Most of these alias, each in its own way, so only the one that made the smaller picture reproduces it.
 RESAMPLERS = (
     cv2.INTER_AREA,
@@ -37,10 +35,8 @@ def same_picture(one: SourceImage, other: SourceImage) -> bool:
     ours, theirs = min(views, key=_misfit) if len(views) > 1 else views[0]
     if _agree(ours, theirs):
         return True
-    palette, their_palette = _palette(ours), _palette(theirs)
-    if palette and not their_palette:
-        return _agree(ours, _rounded_like(theirs, ours, palette))
-    return bool(their_palette and not palette and _agree(_rounded_like(ours, theirs, their_palette), theirs))
+    rounded = palette.with_one_palette(ours, theirs)
+    return rounded is not None and _agree(*rounded)
 
 
 def _misfit(pair: tuple[np.ndarray, np.ndarray]) -> float:
@@ -66,27 +62,6 @@ def _views(one: np.ndarray, other: np.ndarray) -> Iterator[tuple[np.ndarray, np.
         yield inner, other_inner
 
 
-def _palette(rgb: np.ndarray) -> Image.Image | None:
-    """Return the colours of a picture that was reduced to a palette, in the form that Pillow takes."""
-    if Image.fromarray(rgb[::8, ::8]).getcolors(max(PALETTE_COLOURS)) is None:
-        return None
-    colours = np.array([colour for _, colour in Image.fromarray(rgb).getcolors(max(PALETTE_COLOURS)) or ()], np.uint8)
-    if len(colours) not in PALETTE_COLOURS or not np.ptp(colours, axis=1).any():
-        return None
-    palette = Image.new("P", (1, 1))
-    palette.putpalette(colours.tobytes())
-    return palette
-
-
-def _rounded_like(full: np.ndarray, reduced: np.ndarray, palette: Image.Image) -> np.ndarray:
-    """Return `full` with the pixels of `reduced` wherever the palette has nothing much closer."""
-    picture = Image.fromarray(full).resize(reduced.shape[1::-1])
-    nearest = picture.quantize(palette=palette, dither=Image.Dither.NONE).convert("RGB")
-    full, step = np.asarray(picture), PALETTE_STEP * (256 * 3 / len(palette.getpalette() or ())) ** (1 / 3)
-    error, least = (cv2.absdiff(full, pixels).max(2, keepdims=True) for pixels in (reduced, np.asarray(nearest)))
-    return np.where(error <= 2.0 * least + step, reduced, full)
-
-
 def _agree(one: np.ndarray, other: np.ndarray) -> bool:
     size = _common_size(one, other)
     planes = [cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb)) for rgb in (one, other)]
@@ -96,7 +71,7 @@ def _agree(one: np.ndarray, other: np.ndarray) -> bool:
     if _is_grey(chroma) or _is_grey(other_chroma):
         return True
     differences = (_difference(*both, size, cv2.INTER_AREA, COARSE) for both in zip(chroma, other_chroma))
-    return all(difference.largest <= MOST_CHROMA_DIFFERENCE for difference in differences)
+    return all(difference.excess.max() <= MOST_CHROMA_DIFFERENCE for difference in differences)
 
 
 def _luma_agrees(one: np.ndarray, other: np.ndarray, size: Size) -> bool:
@@ -104,14 +79,17 @@ def _luma_agrees(one: np.ndarray, other: np.ndarray, size: Size) -> bool:
     tried = []
     for resampler in RESAMPLERS[:1] if same_size else RESAMPLERS:
         tried.append(_difference(one, other, size, resampler, FINE))
-        if tried[-1].largest <= MOST_LUMA_DIFFERENCE:
+        if tried[-1].excess.max() <= MOST_LUMA_DIFFERENCE:
             return True
     # Two reductions of a third, larger picture alias all over, so their finest detail says nothing.
     # A camera's noise is all over too, but leaves its frames equally sharp.
     if min(difference.share for difference in tried) < ALIASED_SHARE or (same_size and _equally_sharp(one, other)):
         return False
-    sigma = min(max(COARSE, 1.5 * min(difference.mean for difference in tried)), COARSEST)
-    return _difference(one, other, size, cv2.INTER_AREA, sigma).largest <= MOST_LUMA_DIFFERENCE
+    one, other = (cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in (one, other))
+    difference = one.astype(np.float32) - other
+    roughness = cv2.blur(np.abs(difference - cv2.GaussianBlur(difference, (0, 0), FINE)), (ROUGHNESS_SIDE,) * 2)
+    excess = _difference(one, other, size, cv2.INTER_AREA, ALIASED).excess
+    return bool((excess - ROUGHNESS_ALLOWANCE * roughness).max() <= MOST_LUMA_DIFFERENCE)
 
 
 def _equally_sharp(one: np.ndarray, other: np.ndarray) -> bool:
@@ -120,8 +98,7 @@ def _equally_sharp(one: np.ndarray, other: np.ndarray) -> bool:
 
 
 class _Difference(NamedTuple):
-    largest: int  # beyond the allowance at edges
-    mean: float
+    excess: np.ndarray  # beyond the allowance at edges
     share: float  # of the pixels, that differ by more than ALIASED_LEVELS
 
 
@@ -134,7 +111,7 @@ def _difference(one: np.ndarray, other: np.ndarray, size: Size, resampler: int, 
     difference = cv2.absdiff(*blurred)
     excess = cv2.addWeighted(difference, 1, contrast, -EDGE_ALLOWANCE, 0)
     share = np.count_nonzero(difference > ALIASED_LEVELS) / difference.size
-    return _Difference(int(excess.max()), cv2.mean(difference)[0], share)
+    return _Difference(excess, share)
 
 
 def _is_grey(chroma: list[np.ndarray]) -> bool:

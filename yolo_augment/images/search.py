@@ -5,6 +5,7 @@ they are. The search multiplies short sketches of the descriptors, block by bloc
 """
 
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 
 import cv2
@@ -20,23 +21,23 @@ SKETCH_LENGTH = 128  # the lowest frequencies
 BLUR_SIGMA = 2
 FLATNESS = 8.0  # one more coordinate, the same for all: it gives pictures with no detail a direction, and a common one
 MOST_TWIN_DIFFERENCE = 20  # levels, in any pixel of the thumbnails
-MOST_SPREAD_DIFFERENCE = 64  # a small palette moves them further, but all over, where an object moves a few pixels
-MOST_PEAK = 10  # times the root mean square, for a difference that is all over
+MOST_SPREAD_DIFFERENCE = 64  # aliasing moves them further, but all over, where an object moves a few pixels
+MOST_PEAK = 14  # times the root mean square, for a difference that is all over
 SHORTLIST = 256
-CANDIDATES = 4  # for each picture: the likeliest twins of its own size, and as many of other sizes
+CANDIDATES = 4  # for each picture: the likeliest twins of its own form, and as many of other forms
 # Resizing moves a thumbnail more than a faint object does, so among one camera's frames a resized twin can rank low.
-FURTHER_CANDIDATES = 1000  # of other sizes, shared among the pictures of one search
+FURTHER_CANDIDATES = 1000  # of other forms, shared among the pictures of one search
 _ROWS, _COLUMNS = 512, 16_384  # of a block of scores
 _WHOLE_ROWS = 128  # of a block that spans all the references
 _SAMPLE_STEP = 16
 
 
 class Index:
-    """Thumbnails, one to a row, with their sketches. `sizes` has a number for each, equal for images of one size."""
+    """Thumbnails, one to a row, with their sketches. `forms` has the `form_of` each one's image."""
 
-    def __init__(self, thumbnails: np.ndarray, sizes: np.ndarray | None = None) -> None:
+    def __init__(self, thumbnails: np.ndarray, forms: np.ndarray | None = None) -> None:
         self.thumbnails = thumbnails
-        self.sizes = np.zeros(len(thumbnails), np.uint32) if sizes is None else sizes
+        self.forms = np.zeros(len(thumbnails), np.uint32) if forms is None else forms
 
     @functools.cached_property
     def sketches(self) -> np.ndarray:
@@ -51,7 +52,7 @@ class Index:
         if len(rows) == len(self):
             return self
         taken = np.array(rows, int)
-        return Index(self.thumbnails[taken], self.sizes[taken])
+        return Index(self.thumbnails[taken], self.forms[taken])
 
     def __len__(self) -> int:
         return len(self.thumbnails)
@@ -92,10 +93,11 @@ def twin_candidates(queries: Index, references: Index) -> dict[int, list[int]]:
         scores = queries.sketches[top : top + _WHOLE_ROWS] @ references.sketches.T
         for row in (top + np.flatnonzero(scores.max(1) > SKETCH_TWIN)).tolist():
             thumbnail, own_scores = queries.thumbnails[row], scores[row - top]
-            resized = np.flatnonzero(references.sizes != queries.sizes[row])
-            others = _closest(thumbnail, references, resized[_shortlist(own_scores[resized])])
-            own_scores[resized] = 0
-            if closest := _closest(thumbnail, references, _shortlist(own_scores))[:CANDIDATES] + others[:CANDIDATES]:
+            reformed = np.flatnonzero(references.forms != queries.forms[row])
+            others, _ = _ranked(thumbnail, references, reformed[_shortlist(own_scores[reformed])])
+            own_scores[reformed] = 0
+            alike, is_close = _ranked(thumbnail, references, _shortlist(own_scores))
+            if closest := list(itertools.compress(alike, is_close))[:CANDIDATES] + others[:CANDIDATES]:
                 found[row] = closest
             if others[CANDIDATES:] and len(further) <= FURTHER_CANDIDATES:
                 further[row] = others[CANDIDATES:]
@@ -115,17 +117,17 @@ def _shortlist(scores: np.ndarray) -> np.ndarray:
     return columns
 
 
-def _closest(thumbnail: np.ndarray, references: Index, columns: np.ndarray) -> list[int]:
-    """Return those of the columns whose thumbnails differ little from this one, the closest first."""
+def _ranked(thumbnail: np.ndarray, references: Index, columns: np.ndarray) -> tuple[list[int], list[bool]]:
+    """Return the columns, the closest to this thumbnail first, and whether saving again explains each difference."""
     if not len(columns):
-        return []
+        return [], []
     others = references.thumbnails[columns]
     differences = cv2.absdiff(others, np.broadcast_to(thumbnail, others.shape).copy())
     levels = differences.astype(np.float32)
     peaks, errors = differences.max(1), np.vecdot(levels, levels)
     allowed = np.clip(MOST_PEAK * np.sqrt(errors / len(thumbnail)), MOST_TWIN_DIFFERENCE, MOST_SPREAD_DIFFERENCE)
-    plausible = np.flatnonzero(peaks <= allowed)
-    return columns[plausible[np.argsort(errors[plausible], kind="stable")]].tolist()
+    order = np.argsort(errors, kind="stable")
+    return columns[order].tolist(), (peaks <= allowed)[order].tolist()
 
 
 def _blocks(

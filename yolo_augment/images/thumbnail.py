@@ -5,11 +5,10 @@ import numpy as np
 import simplejpeg
 from PIL import Image
 
-from yolo_augment.images import bars
+from yolo_augment.images import bars, palette
 from yolo_augment.images.decode import SourceImage
 
 THUMBNAIL_SIDE = 32
-MOST_THUMBNAILS = 3  # the whole, the inside of a letterbox, and the inside of the photo's own border
 LEAST_DECODED_SIDE = 64
 
 
@@ -22,13 +21,24 @@ def thumbnails(image: SourceImage) -> list[bytes]:
     views = [(grey, extent)]
     if bars.may_have_bars(grey):
         whole = grey if image.rgb is not None else _decode_whole(image)[0]
-        for _ in range(MOST_THUMBNAILS - 1):
-            inner = whole[bars.inside_bars(whole)]
-            if inner.shape == whole.shape:
-                break
-            views.append((inner, (inner.shape[1], inner.shape[0])))
-            whole = inner
+        views += [(inner, (inner.shape[1], inner.shape[0])) for inner in _inner_views(whole)]
     return [image.set_upright(_squeeze(*view)).tobytes() for view in views]
+
+
+def form_of(image: SourceImage) -> int:
+    """Return a number that images share if they have one size and all their colours, or as few colours."""
+    width, height = image.size
+    colours = None if image.rgb is None else palette.count_colours(image.rgb)
+    return colours or width % 2**16 + (height % 2**16 << 16)
+
+
+def _inner_views(grey: np.ndarray) -> list[np.ndarray]:
+    """Bars may merge with a border or a sky of their own colour, so one view leaves out all of that colour."""
+    inner = grey[bars.inside_bars(grey)]
+    if inner.shape == grey.shape:
+        return []
+    content = grey[bars.content(grey)]
+    return [inner, content] if content.shape != inner.shape and 2 * content.size > inner.size else [inner]
 
 
 def _squeeze(grey: np.ndarray, extent: tuple[float, float]) -> np.ndarray:

@@ -40,7 +40,7 @@ def update(keeper: Keeper, dataset: Dataset, without: Collection[str] = ()) -> l
     other_keys, ids = first.other_keys if first else {}, _stated_ids(dataset)
     faulty: list[str] = []
     for split in SPLITS:
-        own = [record for record in records if manifest.split_of(record) is split]
+        own = [record for record in records if record.split.role is split]
         made_from = xxhash.xxh3_64(json.dumps([categories, other_keys]).encode())
         for record in own:
             made_from.update(os.fsencode(f"{record.folder}{record.stem} {record.outputs_json} {ids.get(record.name)}"))

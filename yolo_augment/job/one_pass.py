@@ -144,6 +144,8 @@ class Pass:
         if self._split_rule and (unsettled or self._journal.recall("twins")):  # new ones go with their twins anyway
             placed = {name: records[name].split for name in sources if not is_unplaced(records.get(name))}
             sources = {name: sources[name]._replace(split=split) for name, split in placed.items()}
+        if self._session.prune and (held_out := self._journal.recall("twins")):
+            self._retirer.prune(only=set(held_out.values()))  # first, or deleted photos would keep their twins out
         return self._session.twins.left_out(sources, unsettled, waiting)
 
     def _claim(

@@ -13,12 +13,12 @@ from yolo_augment.common.errors import Rejected
 from yolo_augment.datasets.source import ReadLimits, Source, digest_of, read_image, read_image_file
 from yolo_augment.images import compare, search
 from yolo_augment.images.decode import open_image
-from yolo_augment.images.thumbnail import THUMBNAIL_SIDE, thumbnails
+from yolo_augment.images.thumbnail import THUMBNAIL_SIDE, form_of, thumbnails
 from yolo_augment.output.journal import Journal, Picture
 from yolo_augment.output.record import Record
 
-# What the journal keeps for each thumbnail of a picture. The size is the image's width and height.
-_KEPT = np.dtype([("thumbnail", np.uint8, THUMBNAIL_SIDE**2), ("size", "<u4")])
+# What the journal keeps for each thumbnail of a picture.
+_KEPT = np.dtype([("thumbnail", np.uint8, THUMBNAIL_SIDE**2), ("form", "<u4")])
 _CHUNK = 4096
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -81,7 +81,7 @@ class Pictures:
                     readable += [file] * views
                     digests += [picture.digest] * views
         rows = np.frombuffer(kept, _KEPT)
-        return Album(readable, digests, search.Index(rows["thumbnail"], rows["size"].copy()))
+        return Album(readable, digests, search.Index(rows["thumbnail"], rows["form"].copy()))
 
     def twins(
         self, queries: Album, references: Album, matters: Callable[[str, str], bool] = operator.ne
@@ -153,8 +153,8 @@ def _is_whole(picture: Picture) -> bool:
 def _make_picture(limits: ReadLimits, file: ImageFile) -> Picture:
     data = read_image_file(file.path, limits)
     image = open_image(data, limits.max_megapixels)
-    size = np.array(image.size, "<u2").tobytes()
-    return Picture(file.stamp, digest_of(data), b"".join(thumbnail + size for thumbnail in thumbnails(image)))
+    form = form_of(image).to_bytes(4, "little")
+    return Picture(file.stamp, digest_of(data), b"".join(thumbnail + form for thumbnail in thumbnails(image)))
 
 
 def _twins_among(limits: ReadLimits, most: int | None, comparison: tuple[ImageFile, list[ImageFile]]) -> list[str]:

@@ -11,7 +11,7 @@ from yolo_augment.datasets.source import Source
 from yolo_augment.formats.splits import Split
 from yolo_augment.job.keeper import Keeper
 from yolo_augment.job.notes import Notes
-from yolo_augment.job.retire import Retirer, same_split
+from yolo_augment.job.retire import Retirer
 from yolo_augment.job.splits import Assignment
 from yolo_augment.output.adopt import LONGEST_GAP
 from yolo_augment.output.names import Names, output_folder, own_stem
@@ -47,7 +47,7 @@ class Placer:
 
     def has_moved(self, source: Source, record: Record) -> bool:
         """Return whether the dataset now puts a source in another split than its outputs are in."""
-        return not self._dividing and not same_split(record.split, source.split)
+        return not self._dividing and record.split.role is not source.split.role
 
     def place(
         self, due: Sequence[Source], assigned: Mapping[str, Assignment], cancel: CancelToken

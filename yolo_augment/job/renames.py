@@ -8,7 +8,7 @@ from yolo_augment.formats.splits import HELD_OUT
 from yolo_augment.job.absent import Absence, find_successors
 from yolo_augment.job.pictures import Pictures
 from yolo_augment.job.placement import Placer
-from yolo_augment.job.retire import Retirer, same_split
+from yolo_augment.job.retire import Retirer
 from yolo_augment.output.journal import Journal
 from yolo_augment.output.record import Record, Status
 
@@ -43,7 +43,7 @@ class Renames:
         records, renamed = self._journal.records, {}
         for name, successor in list(self._successors.items()):
             record, source = records[name], sources[successor]
-            is_same_split = bool(record.split_group) or same_split(record.split, source.split)
+            is_same_split = bool(record.split_group) or record.split.role is source.split.role
             if is_same_split and successor in records:  # only a duplicate
                 del self._successors[name]
             elif is_same_split and successor not in renamed and name.rpartition("/")[2] == source.file:

@@ -1,11 +1,10 @@
 """Take outputs out of training: those known to be wrong at once, and leftovers when --prune asks."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from yolo_augment.common.text import count, some
 from yolo_augment.datasets.dataset import Dataset
 from yolo_augment.datasets.source import ReadLimits, Source, image_part, read_sample
-from yolo_augment.formats.splits import Split
 from yolo_augment.job.absent import Absence
 from yolo_augment.job.class_changes import mark_failed_sources
 from yolo_augment.job.keeper import Keeper
@@ -51,12 +50,13 @@ class Retirer:
                 self._journal.save([self._keeper.withdraw(record, delete=False, numbers=unlabelled)])
         self.replaced(self._contradicted(), "live on under another name, in another split or with other labels")
 
-    def prune(self) -> None:
+    def prune(self, only: Collection[str] | None = None) -> None:
         if self._absence.unmounted:
             self._notes.state([f"Nothing is pruned, because {self._absence.unmounted}."])
             return
         pruned = 0
-        for record in self._fresh(record.name for record in self._with_leftovers()):
+        names = [record.name for record in self._with_leftovers()]
+        for record in self._fresh(name for name in names if only is None or name in only):
             if numbers := self._prunable(record):
                 self._journal.save([self._keeper.withdraw(record, delete=True, numbers=numbers)])
                 pruned += len(numbers)
@@ -103,7 +103,7 @@ class Retirer:
         for name, source in self._dataset.listing.sources.items():
             live = self._journal.records.get(name)
             old = absent.get(image_part(live.digest)) if live and live.status is Status.DONE else None
-            if live and old and (old.digest != live.digest or not same_split(old.split, live.split)):
+            if live and old and (old.digest != live.digest or old.split.role is not live.split.role):
                 moved[old.name] = source
         return moved
 
@@ -121,8 +121,3 @@ class Retirer:
             return []
         wanted = self._wanted(record)
         return [n for n, state in enumerate(record.outputs) if n >= wanted and state.exists and state.ours]
-
-
-def same_split(one: Split, other: Split) -> bool:
-    """A dataset with no splits is all train."""
-    return (one or Split.TRAIN) == (other or Split.TRAIN)

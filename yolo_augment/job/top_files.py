@@ -35,7 +35,7 @@ def write_descriptions(keeper: Keeper, dataset: Dataset) -> list[str]:
         for folder in filter(os.path.islink, (f"{journal.output}/ImageSets", f"{journal.output}/ImageSets/Main")):
             keeper.guard.clear(folder)
         for split in SPLITS:
-            own = [record for record in records if manifest.split_of(record) is split]
+            own = [record for record in records if record.split.role is split]
             _update(keeper, f"ImageSets/Main/{split}.txt", manifest.image_set(own, journal.output))
     return []
 

@@ -26,16 +26,11 @@ def training_files(records: Collection[Record], classes: Classes, output: str) -
     paths: dict[Split, list[str]] = {}
     for split, folders in _own_folders(records).items():
         if folders is None:
-            files[f"{split}.txt"] = _image_list([record for record in records if split_of(record) is split], output)
+            files[f"{split}.txt"] = _image_list([record for record in records if record.split.role is split], output)
             paths[split] = [f"{split}.txt"]
         else:
             paths[split] = sorted(f"images/{folder}".rstrip("/") for folder in folders)
     return files | {DATA_YAML: yolo_yaml.render(paths, classes, class_count(records)).encode()}
-
-
-def split_of(record: Record) -> Split:
-    """A dataset with no splits is all train."""
-    return record.split or Split.TRAIN
 
 
 def class_count(records: Iterable[Record]) -> int:
@@ -57,7 +52,7 @@ def _own_folders(records: Iterable[Record]) -> dict[Split, set[str] | None]:
     """Return each split's topmost folders that hold no other split, or None if some of its images lie in none."""
     folders_of: dict[Split, set[str]] = defaultdict(set)
     splits_below: dict[str, set[Split]] = defaultdict(set)
-    for folder, split in {(record.folder, split_of(record)) for record in records}:
+    for folder, split in {(record.folder, record.split.role) for record in records}:
         folders_of[split].add(folder)
         for ancestor in _ancestors(folder):
             splits_below[ancestor].add(split)
