@@ -25,6 +25,8 @@ from yolo_augment.common.errors import CannotRun, Fatal
 from yolo_augment.job.opening import open_journal
 from yolo_augment.job.runner import Runner
 from yolo_augment.render.base import Rendered
+from yolo_augment.render.dali.feed import EXTRAS
+from yolo_augment.render.operators import CLAHE_CLIP_LIMIT, CLAHE_TILES
 from yolo_augment.settings.model import Settings
 from yolo_augment.workers.devices import DaliParts, start_workers
 from yolo_augment.workers.options import DeviceOptions
@@ -36,7 +38,7 @@ from yolo_augment.workers.processes import tune_process
 
 
 @pipeline_def(enable_conditionals=True)
-def augmentation_graph(copies: int, gpu: bool) -> tuple[Node, ...]:
+def augmentation_graph(copies: int, gpu: bool, extras: Sequence[str] = ()) -> tuple[Node, ...]:
     """One decode for each photo, fanned out into one branch for each copy."""
     source = inputs("encoded", "is_turned", "upright_matrix", "upright_size", "is_shrunk", "source_size")
     photo = fn.decoders.image(
@@ -54,12 +56,16 @@ def augmentation_graph(copies: int, gpu: bool) -> tuple[Node, ...]:
 
     # These have a row for each branch, because every input costs Python time.
     tables = inputs("recolours", "shades", "moves", "blurs", "adds_noise", "colour_matrix", "matrix", "size")
+    for extra in extras:
+        tables |= inputs(*EXTRAS[extra])
     branches = []
     for branch in range(copies):
         plan = {name: table[branch] for name, table in tables.items()}
         plan["field"] = fn.external_source(name=f"field{branch}", layout="FHWC")
         plan["kernel"] = fn.external_source(name=f"kernel{branch}")
         plan["noise"] = fn.external_source(name=f"noise{branch}")
+        if "overlays" in extras:
+            plan["overlay"] = fn.external_source(name=f"overlay{branch}", layout="HWC")
         branches.append(render_copy(photo, source["source_size"], plan, gpu))
     return tuple(branches)
 
@@ -68,19 +74,46 @@ def render_copy(image: Node, source_size: Node, plan: Mapping[str, Node], gpu: b
     def on_device(values: Node) -> Node:
         return values.gpu() if gpu else values
 
+    if plan.get("tones"):  # gamma, CLAHE
+        image = tone(image, plan)
     if plan["recolours"]:  # brightness, contrast, hue, saturation, value, grey
         image = fn.coord_transform(image, MT=plan["colour_matrix"], dtype=types.UINT8)
-    if plan["shades"]:  # fog, shadows
+    if plan["shades"]:  # fog, shadows, glare
         field = on_device(plan["field"])
         gain = fn.resize(field[0], size=source_size, antialias=False)
         offset = fn.resize(field[1], size=source_size, antialias=False)
         image = fn.cast(image * gain + offset, dtype=types.UINT8)
-    if plan["moves"]:  # flips, turns, scale, rotation, shear, shift
-        image = warp(image, plan["matrix"], plan["size"])
-    if plan["blurs"]:  # motion blur, Gaussian blur
+    if plan.get("fills"):  # a warp has one fill for the whole graph, so this colour is made 0 for it
+        fill = on_device(plan["fill"])
+        image = fn.cast(move(image - fill, plan) + fill, dtype=types.UINT8)
+    else:
+        image = move(image, plan)
+    if plan.get("overlays"):  # cutout, mosaic, copy-paste
+        overlay = on_device(plan["overlay"])
+        image = fn.cast(image * (1 - overlay[:, :, 3:] / 255) + overlay[:, :, :3], dtype=types.UINT8)
+    if plan["blurs"]:  # motion blur, Gaussian blur, sharpening
         image = fn.filter(image, on_device(plan["kernel"]))
-    if plan["adds_noise"]:
+    if plan["adds_noise"]:  # noise, rain, snow
         image = fn.cast(image + on_device(plan["noise"]), dtype=types.UINT8)
+    if plan.get("compresses"):
+        image = fn.jpeg_compression_distortion(image, quality=plan["quality"])
+    return image
+
+
+def tone(image: Node, plan: Mapping[str, Node]) -> Node:
+    luma = fn.coord_transform(image, M=[0.299, 0.587, 0.114], dtype=types.UINT8)
+    new = fn.cast(luma, dtype=types.FLOAT)
+    if plan.get("equalises"):
+        equalised = fn.clahe(luma, tiles_x=CLAHE_TILES, tiles_y=CLAHE_TILES, clip_limit=CLAHE_CLIP_LIMIT)
+        new = new + (equalised - new) * plan["equalised"]
+    return fn.cast(image + (255 * (new / 255) ** plan["gamma"] - luma), dtype=types.UINT8)
+
+
+def move(image: Node, plan: Mapping[str, Node]) -> Node:
+    if plan.get("projects"):
+        image = fn.experimental.warp_perspective(image, matrix=plan["projection"], size=plan["size"], inverse_map=False)
+    elif plan["moves"]:  # flips, turns, scale, rotation, shear, shift, crops
+        image = warp(image, plan["matrix"], plan["size"])
     return image
 
 
@@ -147,12 +180,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args = cli.parse(sys.argv[1:] if argv is None else argv)
         if args.command == "init":
-            return init(args.file, default_config, NUM_AUGMENTATIONS)
+            return init(args.file, default_config, NUM_AUGMENTATIONS, args.preset)
         settings = cli.settings_from(args, default_config, NUM_AUGMENTATIONS)
         if args.command == "preview":  # these two are imported late, to keep the main job's start short
             from yolo_augment.commands.preview import preview
 
-            return preview(settings, args.names, args.out, args.effects)
+            return preview(settings, args.names, args.out, args.effects, args.preset)
         if args.command == "check":
             from yolo_augment.commands.check import check
 

@@ -31,12 +31,24 @@ RECIPE = {
     "grey": {"p": 0.0},
     "noise": {"p": 0.0, "sigma": (2, 8)},
 }
+# A line such as RECIPE["rain"] = {"p": 0.2} adds one of these, which docs/effects.md describes:
+# random_crop, object_crop, perspective, fill, gamma, clahe, sharpen, jpeg_artefacts, rain, snow, glare,
+# cutout, mosaic, copy_paste, one_of
 SEED = 0  # the same seed gives the same copies
 JPEG_QUALITY = 95
 MAX_SIZE = None  # such as 640: shrink copies to this long side, which saves most of the disk and the time
 
+# ---- Preparing photos: in every split, and in place of the original ----
+
+TILE = None  # such as 640: cut each photo into square tiles of this side
+TILE_OVERLAP = 0.2  # an object no larger than this fraction of a tile is whole in one
+KEEP_EMPTY_TILES = 1.0  # the fraction of train's tiles with no object to keep
+RESIZE = None  # 640 for the long side, or "640x640" for exactly that size
+RESIZE_MODE = "letterbox"  # for an exact size; or "stretch" or "crop"
+
 # ---- Labels ----
 
+CLASS_MAP = None  # such as {"van": "car", 3: "car", "tree": None}: rename, merge and drop classes, by name or id
 BOX_OUTLINE = "squircle"  # the shape that a box is rotated as: "squircle", "ellipse" or "corners"
 MIN_VISIBLE = 0.1  # drop a label when less than this fraction of it stays in the frame
 MIN_BOX_PIXELS = 2  # drop a label that is left narrower or lower than this, in the source's pixels

@@ -51,7 +51,7 @@ def graph(copies, gpu, device_id, **options):
 
 
 def render(self, requests):
-    if self._options.device_id is None:
+    if self.options.device_id is None:
         return real_render(self, requests)
     if requests[0].name == "large":  # the self-check
         tensors = [np.asarray(tensor) for tensor in real_render(self, requests)]
@@ -59,7 +59,7 @@ def render(self, requests):
             return [np.roll(tensor, 1, axis=1) for tensor in tensors]
         return tensors if fault() == "decodes on the CPU" else [tensor ^ 1 for tensor in tensors]
     with open("graph-runs", "a") as runs:
-        print(self._options.device_id, os.getpid(), file=runs)
+        print(self.options.device_id, os.getpid(), file=runs)
     if fault() == "always" or (fault() == "sometimes" and len(Path("graph-runs").read_text().splitlines()) % 4 == 1):
         raise RuntimeError("CUDA error: an illegal memory access was encountered: sticky")
     if fault() == "no memory":
@@ -69,7 +69,7 @@ def render(self, requests):
     if fault() in ("freezes", "is killed"):
         os.kill(os.getpid(), signal.SIGSTOP if fault() == "freezes" else signal.SIGKILL)
     tensors = real_render(self, requests)
-    assert self._built.pretended_id == self._options.device_id
+    assert self._built.pretended_id == self.options.device_id
     return tensors
 
 

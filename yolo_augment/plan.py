@@ -2,16 +2,20 @@
 
 import contextlib
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from yolo_augment.common.geometry import IDENTITY, Matrix, Size, fit, then_about_centre
+from yolo_augment.common.geometry import FLAT, IDENTITY, Matrix, Rect, Size, as_3x3, fit, then_about_centre
+from yolo_augment.photo import Photo
 
 FIELD_SIDE = 160  # the long side of the gain and offset field
-NOISE_TILE = (251, 257)  # primes, so that the repeat never lines up with JPEG blocks or a network's strides
+Colour = tuple[int, int, int]  # red, green, blue
+BLACK: Colour = (0, 0, 0)
+Retouch = Callable[[np.ndarray], np.ndarray]
 
 _TO_YCC = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
 _TO_RGB = np.linalg.inv(_TO_YCC)
@@ -27,20 +31,48 @@ class Noise(NamedTuple):
     seed: int
 
 
+class Strokes(NamedTuple):
+    """Bright lines and dots, which are added along with the noise."""
+
+    ends: np.ndarray  # (strokes, 2, 2), normalised
+    width: float  # as a fraction of the long side
+    level: int
+
+
+class Patch(NamedTuple):
+    """What is laid over a part of the copy: a copy of some photo, or else the fill colour."""
+
+    place: Rect  # its corner is even, as chroma has half the resolution
+    copy: "Copy | None" = None
+    opacity: np.ndarray | None = None  # 0 to 255; None: it covers its whole place
+
+
 @dataclass(slots=True)
 class Plan:
-    """Renderers apply the primitives in this order: colour, field, matrix, kernel, noise."""
+    """Renderers apply the primitives in the order of these fields."""
 
     source_size: Size  # the upright photo, after MAX_SIZE
     size: Size  # the copy
+    retouches: tuple[Retouch, ...] = ()
+    equalised: float = 0.0  # how far luma moves to its CLAHE
+    gamma: float = 1.0
     luma_gain: float = 1.0
     luma_offset: float = 0.0
     chroma: complex = 1  # multiplies Cb + i Cr
     field: np.ndarray | None = None  # (2, rows, columns): gain and offset, stretched over the photo
     matrix: Matrix = IDENTITY  # 2x3 by rows, photo to copy, in pixels from the top left corner
+    horizon: tuple[float, ...] = FLAT  # the matrix's third row
+    fill: Colour = BLACK
+    patches: tuple[Patch, ...] = ()
     kernel: np.ndarray | None = None
     noise: Noise | None = None
+    strokes: tuple[Strokes, ...] = ()
+    jpeg_quality: int | None = None
+
+    window: Rect | None = None  # in a mosaic: the photo's own cell
     effects: tuple[str, ...] = ()
+    boxes: np.ndarray | None = None  # the photo's, for effects to aim at
+    pending: tuple[Callable[..., Any], ...] = ()  # effects that wait until the frame is final
 
     # ---- For effects ----
 
@@ -55,8 +87,31 @@ class Plan:
         if min(width, height) < 1:
             raise ValueError("plan.transform needs a size of at least one pixel")
         new_size = width, height
-        self.matrix = then_about_centre(self.matrix, (xx, xy, yx, yy), self.size, new_size, (right, down))
-        self.size = new_size
+        start = IDENTITY if self.has_perspective else self.matrix
+        matrix = then_about_centre(start, (xx, xy, yx, yy), self.size, new_size, (right, down))
+        if self.has_perspective:
+            matrix = tuple((np.reshape(matrix, (2, 3)) @ self.pixel_matrix()).ravel().tolist())
+        self.matrix, self.size = matrix, new_size
+
+    def project(self, matrix: np.ndarray) -> None:
+        """Apply a 3x3 matrix for pixels, unless it would take a part of the photo near or beyond the horizon."""
+        total, (width, height) = matrix @ as_3x3(self.pixel_matrix()), self.source_size
+        depths = np.array([[0, 0, 1], [width, 0, 1], [0, height, 1], [width, height, 1]]) @ total[2]
+        if depths.min() > 0.1 * depths.max():
+            values = _finite("project", *(total / depths.mean()).ravel())
+            self.matrix, self.horizon = tuple(values[:6]), tuple(values[6:])
+
+    def letterbox(self, size: Size) -> None:
+        """Scale the copy to fit in this frame, with whole pixels to spare on each side."""
+        scale = min(size[0] / self.size[0], size[1] / self.size[1])
+        across, down = (whole - round(side * scale) for whole, side in zip(size, self.size))
+        self.transform(scale, 0, 0, scale, (-(across % 2) / 2, -(down % 2) / 2), size)
+
+    def retouch(self, function: Retouch) -> None:
+        """Pass the photo's RGB pixels through a function, on the CPU. It must leave every object where it is."""
+        if not callable(function):
+            raise ValueError("plan.retouch needs a function from pixels to pixels")
+        self.retouches += (function,)
 
     def recolour(self, gain: float = 1.0, offset: float = 0.0, saturation: float = 1.0, hue: float = 0.0) -> None:
         """Make each pixel `pixel * gain + offset`, scale its saturation, and turn its hue by some degrees."""
@@ -95,19 +150,41 @@ class Plan:
 
     @property
     def moves(self) -> bool:
-        return self.matrix != IDENTITY or self.size != self.source_size
+        return self.matrix != IDENTITY or self.size != self.source_size or self.has_perspective
+
+    @property
+    def has_perspective(self) -> bool:
+        return self.horizon != FLAT
 
     @property
     def mirrors(self) -> bool:
         a, b, _, c, d, _ = self.matrix
-        return a * d < b * c
+        return bool(np.linalg.det(self.pixel_matrix()) < 0) if self.has_perspective else a * d < b * c
+
+    @property
+    def tones(self) -> bool:
+        return (self.equalised, self.gamma) != (0, 1)
+
+    @property
+    def adds_grain(self) -> bool:
+        return bool(self.noise or self.strokes)
 
     @property
     def recolours(self) -> bool:
         return (self.luma_gain, self.luma_offset, self.chroma) != (1, 0, 1)
 
+    @property
+    def whole_matrix(self) -> Matrix:
+        """Six values, or nine with perspective."""
+        return self.matrix + self.horizon if self.has_perspective else self.matrix
+
+    def pixel_matrix(self) -> np.ndarray:
+        return np.reshape(self.whole_matrix, (-1, 3))
+
     def label_matrix(self) -> np.ndarray:
         """Return the matrix for normalised coordinates."""
+        if self.has_perspective:
+            return self.pixel_matrix() * (*self.source_size, 1) / np.array([*self.size, 1])[:, None]
         a, b, x, c, d, y = self.matrix
         (from_x, from_y), (to_x, to_y) = self.source_size, self.size
         return np.array(
@@ -119,13 +196,10 @@ class Plan:
         weights = np.array([self.luma_gain, self.chroma.real, self.chroma.imag, self.luma_offset], np.float32)
         return np.asarray((weights[:, None, None] * _COLOUR_BASIS).sum(0))
 
-    def noise_plane(self) -> np.ndarray:
-        """Return what is added to each pixel's brightness."""
-        sigma, seed = self.noise or (0, 0)
-        tile = np.random.default_rng(seed).standard_normal(NOISE_TILE, np.float32) * sigma
-        width, height = self.size
-        tile = np.rint(tile).clip(-127, 127).astype(np.int8)[:height, :width]
-        return cv2.copyMakeBorder(tile, 0, height - tile.shape[0], 0, width - tile.shape[1], cv2.BORDER_WRAP)
+
+class Copy(NamedTuple):
+    photo: Photo
+    plan: Plan
 
 
 def _finite(method: str, *values: float) -> list[float]:

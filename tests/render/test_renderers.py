@@ -9,14 +9,22 @@ from helpers import as_trainer_reads, default_settings, encode, picture, rows
 from nvidia.dali import backend
 
 from augment import augmentation_graph
+from yolo_augment.copies import scene_of
 from yolo_augment.effects.draw import draw_plans
+from yolo_augment.effects.partners import PartnerPool
+from yolo_augment.effects.recipe import Step, unused_effects
 from yolo_augment.effects.registry import EFFECTS
+from yolo_augment.formats.yolo_rows import parse
 from yolo_augment.images.decode import open_image
+from yolo_augment.labels.model import LabelRules
+from yolo_augment.photo import Photo
 from yolo_augment.render import opencv
 from yolo_augment.render.base import RenderRequest
+from yolo_augment.render.dali.feed import EXTRAS, for_dali
 from yolo_augment.render.dali.pipeline import DaliOptions
 from yolo_augment.render.dali.renderer import DaliRenderer
 from yolo_augment.render.opencv import OpenCvRenderer
+from yolo_augment.render.rgb import render_rgb
 
 GEOMETRY = """
 RECIPE = {name: RECIPE[name] for name in ("horizontal_flip", "affine", "motion_blur")}
@@ -110,25 +118,53 @@ def test_keypoints_land_within_a_pixel(project, device):
     assert invisible
 
 
-def rendered(renderer, image, plans):
+def rendered(renderer, image, plans, prepared=opencv.decoded):
     """Each copy as a trainer would read it."""
-    batches = renderer.render([RenderRequest("", image, dict(enumerate(plans)))])
+    batches = renderer.render(prepared(RenderRequest("", image, dict(enumerate(plans)))))
     return [as_trainer_reads(copy.pixels.to_jpeg()) for batch in batches for copy in batch]
 
 
+def always(*names):
+    recipe = default_settings().recipe
+    return [step._replace(p=1) for step in (*recipe, *unused_effects(recipe)) if step.name in names]
+
+
+def sepia(plan, rng):
+    plan.retouch(lambda rgb: cv2.transform(rgb, np.outer([1.1, 0.9, 0.7], [0.3, 0.6, 0.1])))
+
+
+TOGETHER = {
+    "default": [step.name for step in default_settings().recipe if step.p],
+    "all": [step.name for step in default_settings().recipe],
+    "fill": ["fill", "affine", "perspective", "cutout"],
+    "layers": ["affine", "gamma", "clahe", "mosaic", "copy_paste", "cutout", "rain", "noise"],
+    "max_size": [],
+    "own": [],
+}
+
+
 @pytest.mark.parametrize("device_id", [None, pytest.param(0, marks=pytest.mark.gpu)])
-@pytest.mark.parametrize("name", [*EFFECTS, "default", "all", "max_size"])
+@pytest.mark.parametrize("name", list(EFFECTS | TOGETHER))
 def test_the_graph_agrees_with_opencv(name, device_id):
-    recipe = [
-        step._replace(p=1)
-        for step in default_settings().recipe
-        if name in (step.name, "all") or (name == "default" and step.p)
-    ]
+    recipe = always(*TOGETHER.get(name, [name])) if name != "own" else [Step(name, 1, sepia, {})]
+    recipe = recipe or always("horizontal_flip")
     dali = DaliRenderer(DaliOptions(augmentation_graph, device_id, branches=1, jpeg_quality=95, threads=2))
-    for seed, size in enumerate([(640, 360), (361, 641)] * 2):
-        photo = open_image(encode(picture(size, seed), quality=92), 10)
-        plans = draw_plans(recipe, seed, "a", size, 300 if name == "max_size" else None, 1)
-        assert cv2.PSNR(*rendered(OpenCvRenderer(95), photo, plans), *rendered(dali, photo, plans)) >= 38
+    triangle = parse(b"0 0.2 0.2 0.6 0.3 0.5 0.7 0.3 0.7 0.2 0.5", (640, 360), LabelRules()).labels
+    for seed, size in enumerate([(640, 360), (361, 641)]):
+        image = open_image(encode(picture(size, seed), quality=92), 10)
+        max_size = 300 if name == "max_size" else None
+        scene = scene_of(Photo("a", image, triangle), max_size, PartnerPool())
+        plans = draw_plans(recipe, seed, "a", size, max_size, 1, scene=scene)
+        ours, theirs = rendered(OpenCvRenderer(95), image, plans), rendered(dali, image, plans, for_dali)
+        assert cv2.PSNR(*ours, *theirs) >= 38
+
+
+@pytest.mark.parametrize("name", list(EFFECTS))
+def test_rgb_rendering_agrees_with_planar(name):
+    image = open_image(encode(picture((320, 200)), "PNG"), 10)
+    (plan,) = draw_plans(always(name, *(["affine"] if name == "fill" else [])), 0, "a", image.size, None, 1)
+    (planar,) = rendered(OpenCvRenderer(95), image, [plan])
+    assert cv2.PSNR(planar, as_trainer_reads(encode(render_rgb(image, plan), quality=95))) >= 37
 
 
 def test_max_size_antialiases():
@@ -160,7 +196,7 @@ def test_labels_are_the_same_on_every_device_and_bytes_with_any_threads(project,
 
 
 def test_every_operator_of_the_gpu_graph_has_a_gpu_implementation():
-    pipeline = augmentation_graph(7, True, batch_size=4, num_threads=1, device_id=None)
+    pipeline = augmentation_graph(7, True, list(EXTRAS), batch_size=4, num_threads=1, device_id=None)
     assert pipeline.serialize()
     registered = {
         "cpu": backend.RegisteredCPUOps(),

@@ -13,13 +13,15 @@ from yolo_augment.api.draws import Draws
 from yolo_augment.api.keywords import COPY_KEYWORDS, PathLike, settings_from
 from yolo_augment.common.geometry import Size
 from yolo_augment.copies import CopyOptions, motion
+from yolo_augment.effects.draw import Scene
+from yolo_augment.effects.recipe import needs_partners
 from yolo_augment.images.decode import SourceImage
 from yolo_augment.labels.details import outlines_of
 from yolo_augment.labels.masks import MaskOptions, move_mask
 from yolo_augment.labels.model import Labels
 from yolo_augment.labels.move import MoveOptions
 from yolo_augment.plan import Plan
-from yolo_augment.render.opencv import render_rgb
+from yolo_augment.render.rgb import render_rgb
 
 _KEEP_ALL = MoveOptions("corners", min_visible=0, min_box_pixels=0)
 
@@ -37,6 +39,8 @@ class Augmenter:
         self, recipe: Any = None, *, seed: int | None = None, config: PathLike | None = None, **settings: Any
     ) -> None:
         loaded = settings_from({**settings, "recipe": recipe}, config, COPY_KEYWORDS, copies=0)
+        if needs_partners(loaded.recipe):
+            raise ValueError("mosaic and copy_paste need other photos, which only AugmentedDataset and run have")
         self._copier = Copier(loaded.options(CopyOptions), loaded.options(MaskOptions), loaded.flip_idx)
         self._draws = Draws(loaded.seed if config and seed is None else seed)
 
@@ -66,7 +70,7 @@ class Augmenter:
         all_classes = arrays.read_classes(classes, _object_count(labels))
         values = None if mask is None else arrays.read_mask(mask, pixels, copier.masking.mask_fill)
 
-        plan = copier.plan(self._draws.next(), size, has_keypoints=keypoints is not None)
+        plan = copier.plan(self._draws.next(), size, keypoints is not None, Scene(next(iter(labels.values())).boxes))
         moved = self._move(labels, size, plan)
         first = next(iter(moved.values()))
         rendered = render_rgb(SourceImage(size, pixels), plan)
@@ -86,6 +90,8 @@ class Augmenter:
             copy.mask = move_mask(
                 values, plan.label_matrix(), plan.size, copier.masking.mask_fill, copier.masking.is_soft
             )
+            for hole in plan.patches:
+                copy.mask[hole.place.slices] = copier.masking.mask_fill
         return copy
 
     def _move(self, labels: dict[str, Labels], size: Size, plan: Plan) -> dict[str, Labels]:

@@ -10,7 +10,7 @@ import numpy as np
 from yolo_augment import bbox_utils
 from yolo_augment.common.geometry import Size, fit
 from yolo_augment.copies import CopyOptions
-from yolo_augment.effects.draw import draw_plan, without_flips
+from yolo_augment.effects.draw import Drawing, Scene, without_flips
 from yolo_augment.effects.recipe import Recipe, active
 from yolo_augment.labels.masks import MaskOptions
 from yolo_augment.labels.model import Labels
@@ -24,11 +24,13 @@ class Copier:
     masking: MaskOptions
     flip_idx: Sequence[int] | None
 
-    def plan(self, rng: random.Random, size: Size, has_keypoints: bool) -> Plan:
+    def plan(
+        self, rng: random.Random, size: Size, has_keypoints: bool, scene: Scene, frame: Size | None = None
+    ) -> Plan:
+        """With `frame`, the copy is letterboxed to that size."""
         may_mirror = bool(self.flip_idx) or not has_keypoints
-        return draw_plan(
-            self._steps if may_mirror else self._unmirrored_steps, rng, fit(size, self.options.max_size), may_mirror
-        )
+        steps = self._steps if may_mirror else self._unmirrored_steps
+        return Drawing(steps, fit(size, self.options.max_size), may_mirror, scene._replace(frame=frame)).at_random(rng)
 
     def move(self, motions: Sequence[Motion], options: MoveOptions | None = None) -> list[Labels]:
         return [fitted.labels for fitted in move(motions, options or self.options, self.flip_idx, bbox_utils.in_numpy)]

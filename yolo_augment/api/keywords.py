@@ -13,10 +13,21 @@ from yolo_augment.common.errors import CannotRun
 from yolo_augment.effects.registry import EFFECTS, EffectFunction
 from yolo_augment.settings.load import load_settings
 from yolo_augment.settings.model import DEFINITIONS, Settings
+from yolo_augment.settings.presets import settings_files
 
 PathLike = str | os.PathLike[str]
-COPY_KEYWORDS = ("recipe", "max_size", "box_outline", "min_visible", "min_box_pixels", "flip_idx", "masks", "mask_fill")
-ALL_KEYWORDS = tuple(name.lower() for name in DEFINITIONS)
+COPY_KEYWORDS = (
+    "preset",
+    "recipe",
+    "max_size",
+    "box_outline",
+    "min_visible",
+    "min_box_pixels",
+    "flip_idx",
+    "masks",
+    "mask_fill",
+)
+ALL_KEYWORDS = ("preset", *(name.lower() for name in DEFINITIONS))
 
 
 def settings_from(
@@ -32,8 +43,8 @@ def settings_from(
         name: _plain(value.tolist() if isinstance(value, np.ndarray) else value, own)
         for name, value in keywords.items()
     }
-    files = [Path(defaults.__file__), *([Path(config)] if config else [])]
     try:
+        files = settings_files(Path(defaults.__file__), flags.pop("preset", None), Path(config) if config else None)
         return load_settings(files, copies, flags, own)
     except CannotRun as error:
         raise ValueError(str(error)) from None

@@ -58,9 +58,10 @@ def list_split(settings: Settings, split: str) -> Listed:
         settings.options(ReadLimits),
         _Threads(settings.workers),
     )
-    if settings.split:
+    if settings.split or settings.tile or settings.resize:
         raise ValueError(
-            "SPLIT is kept by an output folder: make one with run(num_augmentations=0), and give that as the source"
+            "SPLIT, TILE and RESIZE need an output folder: make one with run(num_augmentations=0), "
+            "and give that as the source"
         )
     cancel = CancelToken()
     try:

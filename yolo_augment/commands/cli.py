@@ -9,6 +9,7 @@ from yolo_augment import __version__
 from yolo_augment.common.errors import CannotRun
 from yolo_augment.settings.load import load_settings
 from yolo_augment.settings.model import DEFINITIONS, Scope, Settings
+from yolo_augment.settings.presets import PRESETS, settings_files
 
 COMMANDS = {
     "preview": "draw a contact sheet of the copies that a run would make",
@@ -41,8 +42,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def settings_from(args: argparse.Namespace, default_config: Path, num_augmentations: int) -> Settings:
     flags = {name: value for name, value in vars(args).items() if name.upper() in DEFINITIONS}
-    files = [default_config, args.config] if args.config else [default_config]
-    return load_settings(files, num_augmentations, flags)
+    return load_settings(
+        settings_files(default_config, vars(args).get("preset"), args.config), num_augmentations, flags
+    )
 
 
 def _parser(command: str) -> argparse.ArgumentParser:
@@ -55,6 +57,8 @@ def _parser(command: str) -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("--version", action="version", version=f"yolo-augment {__version__}")
+    if command != "check":
+        add("--preset", choices=list(PRESETS), help="a stronger recipe, for any photos or for one kind")
     if command == "init":
         add("file", nargs="?", type=Path, default=Path("settings.py"), metavar="FILE", help="default: settings.py")
         return parser

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from yolo_augment.common.geometry import Rect, Size
 from yolo_augment.common.text import printable
 from yolo_augment.labels import details
 from yolo_augment.labels.masks import has_idle_alpha
@@ -20,6 +21,8 @@ TILE = 420  # the long side
 GAP, LINE = 8, 19
 PAPER, INK, FAINT = (24, 26, 31), (236, 238, 242), (160, 166, 178)
 SMALL_OBJECT = 16  # pixels on a tile, below which the smallest object gets a close-up
+SMALLEST_MARK = 6  # pixels; a smaller object gets a box of this size around it
+NAME_SIZE = 11
 MASK_OPACITY = 0.5
 _PALETTE = ("ff3b5c", "18d7f5", "ffd21f", "7dff4d", "ff6bf1", "ff922b", "7c8cff", "2ef2b4")
 
@@ -52,11 +55,19 @@ def with_mask(image: np.ndarray, mask: np.ndarray, is_soft: bool) -> np.ndarray:
     return np.asarray(image + (tint.astype(np.float32) - image) * (MASK_OPACITY * weight[..., None])).astype(np.uint8)
 
 
-def tile(image: np.ndarray, labels: Labels, long_side: int = TILE, close_up: bool = False) -> np.ndarray:
+def tile(
+    image: np.ndarray,
+    labels: Labels,
+    long_side: int = TILE,
+    close_up: bool = False,
+    names: Mapping[int, str] | None = None,
+) -> np.ndarray:
     """Draw the image at tile size with its labels, and a close-up of the smallest object if it is hard to see."""
     size = np.array(image.shape[1::-1])
     scale = long_side / size.max()
     result = _view(image, labels, np.zeros(2, int), size, np.maximum(np.rint(size * scale), 1).astype(int))
+    if names:
+        _name_objects(result, labels, names)
     extents = (labels.extents * size).max(1)
     side = min(min(result.shape[:2]) * 4 // 9, long_side * 3 // 10)
     if len(extents) and side >= 24 and (close_up or extents.min() * scale < SMALL_OBJECT):
@@ -71,6 +82,27 @@ def tile(image: np.ndarray, labels: Labels, long_side: int = TILE, close_up: boo
     return result
 
 
+def draw_grid(tile: np.ndarray, cuts: Sequence[Rect], size: Size) -> None:
+    """Outline these parts of a photo of this size on its tile."""
+    scale = tile.shape[1] / size[0]
+    lines = tile.copy()
+    for cut in cuts:
+        cv2.rectangle(lines, [round(value * scale) for value in cut], INK, 1)
+    cv2.addWeighted(tile, 0.5, lines, 0.5, 0, dst=tile)
+
+
+def _name_objects(view: np.ndarray, labels: Labels, names: Mapping[int, str]) -> None:
+    """Name the largest object of each class. More names would hide small objects."""
+    largest = {int(labels.classes[row]): row for row in np.argsort(labels.extents.prod(1)).tolist()}
+    for number, row in largest.items():
+        name = printable(names[number][:24]) or " "
+        _, _, width, _ = cv2.getTextSize((0, 0), name, (0, 0), _font(), NAME_SIZE)
+        left, top = (labels.boxes[row, :2] * view.shape[1::-1]).astype(int).tolist()
+        left, top = max(0, min(left, view.shape[1] - width - 4)), max(0, top - NAME_SIZE - 5)
+        cv2.rectangle(view, (left, top, width + 4, NAME_SIZE + 3), class_colour(number), -1)
+        _text(view, name, left + 2, top + NAME_SIZE - 1, PAPER, NAME_SIZE)
+
+
 def _view(image: np.ndarray, labels: Labels, corner: np.ndarray, span: np.ndarray, size: np.ndarray) -> np.ndarray:
     crop = image[corner[1] : corner[1] + span[1], corner[0] : corner[0] + span[0]]
     view = cv2.resize(crop, size.tolist(), interpolation=cv2.INTER_AREA if size[0] < span[0] else cv2.INTER_CUBIC)
@@ -82,6 +114,10 @@ def _view(image: np.ndarray, labels: Labels, corner: np.ndarray, span: np.ndarra
         box = sixteenths(details.corners_of(labels.boxes[row]))
         thickness = 2 if np.ptp(box, axis=0).min() > 16 * 64 else 1
         outlines = list(map(sixteenths, rings)) or [box]
+        if np.ptp(box, axis=0).max() < 16 * SMALLEST_MARK:
+            outlines = [
+                box.mean(0).astype(np.int32) + details.corners_of(np.array([-8, -8, 8, 8], np.int32) * SMALLEST_MARK)
+            ]
         cv2.polylines(view, outlines, True, class_colour(number), thickness, cv2.LINE_AA, shift=4)
         for index in np.flatnonzero(labels.visibility[row]).tolist():
             # A colour for each keypoint shows whether left and right have swapped.

@@ -1,6 +1,6 @@
 """The settings that decide how a dataset is read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from yolo_augment.common.text import StrEnum
@@ -25,3 +25,4 @@ class DatasetOptions:
     format: str
     masks: str
     mask_fill: int
+    class_map: Mapping[str | int, str | int | None] | None

@@ -12,6 +12,7 @@ from yolo_augment.formats.splits import HELD_OUT, Split
 from yolo_augment.images.decode import SourceImage, is_heic, open_image
 from yolo_augment.labels.masks import Mask, read_mask
 from yolo_augment.labels.model import Fitted, LabelFormat, LabelRules
+from yolo_augment.photo import Photo
 
 _TRAINERS_SUFFIX = {".jpe": ".jpg", ".jfif": ".jpg", ".gif": ".jpg", ".j2k": ".jp2", ".jpx": ".jp2"}
 _FORMAT_OF = {label_format.suffix: label_format for label_format in LabelFormat}
@@ -78,6 +79,10 @@ class Sample(NamedTuple):
     digest: str  # of the image, a slash, of the label
     mask: Mask | None = None
 
+    @property
+    def photo(self) -> Photo:
+        return Photo(self.name, self.image, self.parsed.labels, self.mask)
+
 
 class Known(NamedTuple):
     """What an earlier reading found. It holds as long as the files have this digest."""
@@ -102,6 +107,8 @@ def read_sample(source: Source, limits: ReadLimits, rules: LabelRules, known: Kn
         else:
             keep_values = source.split in HELD_OUT
             parsed = read_labels(label_data, source.label_format, image.size, rules, limits.max_label_rows, keep_values)
+            if rules.class_map:
+                parsed = parsed._replace(labels=parsed.labels.mapped(rules.class_map))
         at_fault = source.mask
         mask = read_mask(read_image_file(source.mask, limits), image.size, limits.mask_fill) if source.mask else None
     except Rejected as error:
@@ -112,7 +119,8 @@ def read_sample(source: Source, limits: ReadLimits, rules: LabelRules, known: Kn
 def peek_classes(source: Source, rules: LabelRules, max_rows: int) -> set[float]:
     """Return none for faulty labels, which are reported when the source is read in full."""
     with contextlib.suppress(Exception):
-        return classes_in(read_label(source), source.label_format, rules, max_rows)
+        classes = classes_in(read_label(source), source.label_format, rules, max_rows)
+        return {float(rules.class_map.of(int(number))) for number in classes} - {-1} if rules.class_map else classes
     return set()
 
 

@@ -1,5 +1,6 @@
 """A user's own effect: any callable in a settings file, wrapped so that it can travel and its errors can be placed."""
 
+import contextlib
 import functools
 import inspect
 import io
@@ -8,13 +9,16 @@ import pickle
 import sys
 import sysconfig
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from random import Random
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from yolo_augment.common.errors import Fatal, describe, locate
 from yolo_augment.effects.registry import EffectFunction
+from yolo_augment.plan import Plan, Retouch
 
 _PACKAGE = __file__.rpartition("/effects/")[0]
 _LIBRARY_FOLDERS = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")), _PACKAGE)
@@ -34,9 +38,24 @@ class OwnEffect:
         self.function = function
         self._load_again = load_again
 
-    def __call__(self, *args: Any, **values: Any) -> None:
+    def __call__(self, plan: Plan, rng: Random, **values: Any) -> None:
+        earlier = len(plan.retouches)
+        with self._placing_errors():
+            self.function(plan, rng, **values)
+        guarded = (functools.partial(self._retouch, function) for function in plan.retouches[earlier:])
+        plan.retouches = (*plan.retouches[:earlier], *guarded)
+
+    def _retouch(self, function: Retouch, rgb: np.ndarray) -> np.ndarray:
+        with self._placing_errors():
+            result = function(rgb.copy())  # the photo's other copies need its pixels too
+            if not isinstance(result, np.ndarray) or (result.shape, result.dtype) != (rgb.shape, rgb.dtype):
+                raise ValueError("plan.retouch's function must return a uint8 array of the shape that it was given")
+            return np.ascontiguousarray(result)
+
+    @contextlib.contextmanager
+    def _placing_errors(self) -> Iterator[None]:
         try:
-            self.function(*args, **values)
+            yield
         except MemoryError:
             raise
         except (Exception, SystemExit) as error:

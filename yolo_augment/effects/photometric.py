@@ -73,3 +73,24 @@ def gaussian_blur(plan: Plan, rng: Random, sigma: Range) -> None:
 @effect(sigma=Between(0.5, 50))
 def noise(plan: Plan, rng: Random, sigma: Range) -> None:
     plan.noise = Noise(rng.uniform(*sigma), rng.getrandbits(64))
+
+
+@effect(exponent=Between(0.2, 5, default=(0.7, 1.4)))
+def gamma(plan: Plan, rng: Random, exponent: Range) -> None:
+    plan.gamma *= math.exp(rng.uniform(*map(math.log, exponent)))
+
+
+@effect(strength=Between(0, 1, default=(0.3, 1.0)))
+def clahe(plan: Plan, rng: Random, strength: Range) -> None:
+    plan.equalised = rng.uniform(*strength)
+
+
+@effect(amount=Between(0, 5, default=(0.5, 2.0)))
+def sharpen(plan: Plan, rng: Random, amount: Range) -> None:
+    detail = np.pad([[1.0]], 1) - np.outer([1, 2, 1], [1, 2, 1]) / 16
+    plan.blur(np.pad([[1.0]], 1) + rng.uniform(*amount) * detail)
+
+
+@effect(quality=Between(1, 100, default=(25, 70)))
+def jpeg_artefacts(plan: Plan, rng: Random, quality: Range) -> None:
+    plan.jpeg_quality = rng.randint(*map(round, quality))

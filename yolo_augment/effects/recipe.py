@@ -1,6 +1,7 @@
 """Turn the RECIPE setting into checked steps."""
 
 import contextlib
+import functools
 import inspect
 import math
 import random
@@ -8,14 +9,16 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from yolo_augment.common.errors import CannotRun
-from yolo_augment.effects import geometry, photometric  # noqa: F401 (they register their effects)
+from yolo_augment.effects import compose, geometry, photometric, weather  # noqa: F401 (they register their effects)
 from yolo_augment.effects.fingerprint import fingerprint, has_source
 from yolo_augment.effects.own import OwnEffect
 from yolo_augment.effects.registry import EFFECTS, Between, EffectFunction, Range, is_number
+from yolo_augment.effects.retouch import refuse_moving
 from yolo_augment.plan import Plan
 
 ONE_OF = "one_of"
 TRIAL_SIZE = (64, 48)
+RETOUCH_TRIALS = 12
 FindOwnEffect = Callable[[str], OwnEffect | None]
 
 
@@ -28,6 +31,7 @@ class Step(NamedTuple):
     values: dict[str, Any]
     choices: tuple["Step", ...] = ()
     code: str | None = None  # an own effect's fingerprint
+    composes: bool = False
 
     @property
     def ranges(self) -> dict[str, Range]:
@@ -37,9 +41,12 @@ class Step(NamedTuple):
         if self.effect is None:
             (chosen,) = rng.choices(self.choices, [step.p for step in self.choices])
             chosen.apply(plan, rng)
+            return
+        if self.composes:
+            plan.pending += (functools.partial(self.effect, **self.values),)
         else:
             self.effect(plan, rng, **self.values)
-            plan.effects += (self.name,)
+        plan.effects += (self.name,)
 
     def trial(self, seed: int = 0) -> Plan:
         """Return the plan that this step alone makes for a small image."""
@@ -103,7 +110,8 @@ def _is_line(line: Any) -> bool:
 
 
 def _built_in_step(name: str, p: float, values: dict[str, Any], where: str) -> Step:
-    function, value_types = EFFECTS[name]
+    function, value_types, composes = EFFECTS[name]
+    values = {key: kind.default for key, kind in value_types.items() if kind.default} | values
     for key in values.keys() ^ value_types.keys():
         problem = f"has no value {key!r}" if key in values else f"lacks {key!r}"
         raise CannotRun(f"{where} {problem}; it takes {', '.join(['p', *value_types])}")
@@ -112,7 +120,7 @@ def _built_in_step(name: str, p: float, values: dict[str, Any], where: str) -> S
             values[key] = value_types[key].read(value)
         except ValueError as error:
             raise CannotRun(f"{where}[{key!r}] must be {error}, not {value!r}") from None
-    return Step(name, p, function, values)
+    return Step(name, p, function, values, composes=composes)
 
 
 def _own_step(own: OwnEffect, p: float, values: dict[str, Any]) -> Step:
@@ -121,7 +129,8 @@ def _own_step(own: OwnEffect, p: float, values: dict[str, Any]) -> Step:
         with contextlib.suppress(ValueError):
             values[key] = Between().read(value)
     step = Step(own.name, p, own, values, code=fingerprint(own.function))
-    step.trial()
+    if step.trial().retouches:
+        refuse_moving(own.name, [step.trial(seed).retouches for seed in range(RETOUCH_TRIALS)])
     return step
 
 
@@ -136,6 +145,20 @@ def leaves(recipe: Sequence[Step]) -> list[Step]:
     for step in recipe:
         found += leaves(step.choices) if step.effect is None else [step]
     return found
+
+
+def unused_effects(recipe: Sequence[Step]) -> list[Step]:
+    """Return a step with p = 0 for each effect that has its own defaults and that the recipe does not name."""
+    named = {step.name for step in leaves(recipe)}
+    return [
+        _built_in_step(name, 0, {}, name)
+        for name, effect in EFFECTS.items()
+        if name not in named and any(kind.default for kind in effect.value_types.values())
+    ]
+
+
+def needs_partners(recipe: Sequence[Step]) -> bool:
+    return any(step.composes and step.name in compose.NEED_PARTNERS for step in leaves(active(recipe)))
 
 
 def describe(recipe: Sequence[Step]) -> list[Any]:

@@ -10,6 +10,11 @@ Function = TypeVar("Function", bound=EffectFunction)
 
 
 class ValueType(Protocol):
+    @property
+    def default(self) -> Any:
+        """None for the effects that the default recipe has a line for."""
+        ...
+
     def read(self, value: Any) -> Any:
         """Return the value as the effect takes it. Raises ValueError that says what it must be."""
         ...
@@ -20,6 +25,7 @@ class Between(NamedTuple):
 
     low: float = -math.inf
     high: float = math.inf
+    default: Range | None = None
 
     def read(self, value: Any) -> Range:
         if isinstance(value, tuple | list) and len(value) == 2:
@@ -30,19 +36,29 @@ class Between(NamedTuple):
         raise ValueError(f"a pair (low, high){within}")
 
 
+class Rgb(NamedTuple):
+    default: tuple[int, int, int]
+
+    def read(self, value: Any) -> tuple[int, ...]:
+        if isinstance(value, tuple | list) and len(value) == 3 and all(is_number(level, 0, 255) for level in value):
+            return tuple(map(round, value))
+        raise ValueError("(red, green, blue), each from 0 to 255")
+
+
 class Effect(NamedTuple):
     function: EffectFunction
     value_types: dict[str, ValueType]
+    composes: bool  # it runs once the frame is final, and is also given the partners
 
 
 EFFECTS: dict[str, Effect] = {}
 
 
-def effect(**value_types: ValueType) -> Callable[[Function], Function]:
+def effect(composes: bool = False, **value_types: ValueType) -> Callable[[Function], Function]:
     """Register a function under its name, with the type of each of its values."""
 
     def register(function: Function) -> Function:
-        EFFECTS[function.__name__] = Effect(function, value_types)
+        EFFECTS[function.__name__] = Effect(function, value_types, composes)
         return function
 
     return register

@@ -59,7 +59,7 @@ def write_labels(images: Sequence[Labelled], rules: LabelRules) -> list[bytes]:
     if rules.written_as is LabelFormat.YOLO:
         labels = [as_polygons(image.labels) if rules.keeps_outlines else image.labels for image in images]
         return yolo_writer.to_texts(labels, rules)
-    files, classes = [], Classes(rules.names)
+    files, classes = [], Classes(rules.written_names)
     for labels_of_one, size, file_name, about in images:
         names = list(map(classes.name, labels_of_one.classes.tolist()))
         if rules.written_as is LabelFormat.COCO:

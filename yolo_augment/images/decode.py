@@ -64,8 +64,17 @@ class SourceImage:
         except ValueError:
             return simplejpeg.decode_jpeg(jpeg.without_quirks(self.encoded))
 
-    def shrunk(self, size: Size) -> np.ndarray:
-        """Return the upright RGB pixels at a smaller size. A JPEG is decoded at no more detail than that needs."""
+    def resized(self, size: Size) -> np.ndarray:
+        """Return the upright RGB pixels at any size. What shrinks is antialiased."""
+        no_larger = min(size[0], self.size[0]), min(size[1], self.size[1])
+        if no_larger != self.size:
+            pixels = self._shrunk(no_larger)
+        else:
+            pixels = self.set_upright(self.pixels()) if self.is_turned else self.pixels()
+        return pixels if no_larger == size else cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC)
+
+    def _shrunk(self, size: Size) -> np.ndarray:
+        """A JPEG is decoded at no more detail than this size needs."""
         width, height = self.stored_size
         wanted = size[::-1] if self.upright_matrix[0] == 0 else size
         # A factor that leaves a remainder would shift the far edge against the labels.

@@ -17,7 +17,10 @@ from yolo_augment.output.state import outdated
 
 def note_class_changes(dataset: Dataset, journal: Journal, frozen: Collection[str]) -> None:
     """Mark the outputs of absent and waiting sources, the `frozen`, as wrong. Others are in doubt until made."""
-    names = dataset.classes.names
+    names, rules = dataset.classes.names, dataset.rules
+    if len(dataset.unlabelled) < len(dataset.listing.sources):
+        _note_class_map(dataset, journal, frozen)
+        journal.remember("source classes", None if rules.mapped_names is None else rules.names)
     if not names:
         return
     before = journal.recall("classes")
@@ -32,11 +35,24 @@ def note_class_changes(dataset: Dataset, journal: Journal, frozen: Collection[st
             for record in journal.records.values()
             if record.output_count and (changed & record.classes.keys() or record.status is Status.PENDING)
         ]
-        journal.remember("in doubt", sorted({*journal.recall("in doubt", []), *(record.name for record in users)}))
-        journal.save(filter(None, (_marked(record, record.name in frozen, dataset) for record in users)))
+        _doubt(users, dataset, journal, frozen)
         if is_new_journal:
             journal.remember("changed ids", sorted(changed))
     journal.remember("classes", list(names))
+
+
+def _note_class_map(dataset: Dataset, journal: Journal, frozen: Collection[str]) -> None:
+    """A new CLASS_MAP can give labels another meaning and leave the list of names as it was."""
+    class_map = dataset.rules.class_map
+    now = [list(class_map.table), class_map.shift] if class_map else None
+    if journal.recall("class map") != now:
+        _doubt([record for record in journal.records.values() if record.output_count], dataset, journal, frozen)
+        journal.remember("class map", now)
+
+
+def _doubt(records: Sequence[Record], dataset: Dataset, journal: Journal, frozen: Collection[str]) -> None:
+    journal.remember("in doubt", sorted({*journal.recall("in doubt", []), *(record.name for record in records)}))
+    journal.save(filter(None, (_marked(record, record.name in frozen, dataset) for record in records)))
 
 
 def outdate_renamed(dataset: Dataset, journal: Journal, frozen: Collection[str]) -> None:

@@ -65,7 +65,10 @@ def _parts(records: Collection[Record], ids: Mapping[str, Any], journal: Journal
         paths = journal.paths(record)
         for number, state in enumerate(record.outputs):
             if state.image.exists and state.label.exists:
-                keeps_id = number == 0 and type(ids.get(record.name)) is int and owners[ids[record.name]] == record.name
+                is_whole_original = number == 0 and not any(record.parts)
+                keeps_id = (
+                    is_whole_original and type(ids.get(record.name)) is int and owners[ids[record.name]] == record.name
+                )
                 file_name = paths.find_image(number).removeprefix(f"{journal.output}/images/")
                 with contextlib.suppress(FileNotFoundError), open(paths.label(number), "rb") as file:
                     yield Part(file_name, file.read(), ids[record.name] if keeps_id else next(free))

@@ -11,6 +11,7 @@ from yolo_augment.datasets.source import ReadLimits
 from yolo_augment.effects import recipe
 from yolo_augment.effects.draw import check_variety, mirror_rate
 from yolo_augment.labels.masks import MaskOptions
+from yolo_augment.parts import PartOptions
 from yolo_augment.settings.model import Change, Settings
 from yolo_augment.workers.task import Context
 
@@ -22,9 +23,8 @@ def make_context(settings: Settings, dataset: Dataset) -> tuple[Context, list[st
     if not rules.may_mirror:
         check_variety(copying.recipe, copying.seed, copying.max_size, settings.num_augmentations, may_mirror=False)
     limits, masking = settings.options(ReadLimits), settings.options(MaskOptions)
-    return Context(
-        limits, rules, copying, settings.jpeg_quality, masking, dataset.has_masks, dataset.has_only_masks
-    ), notes
+    masks = dataset.has_masks, dataset.has_only_masks
+    return Context(limits, rules, copying, settings.jpeg_quality, masking, settings.options(PartOptions), *masks), notes
 
 
 class Fingerprints:
@@ -33,12 +33,16 @@ class Fingerprints:
     def __init__(self, settings: Settings, context: Context) -> None:
         self._context = context
         self.rules = rules = context.rules
-        self.values = settings.with_change(Change.REMAKES) | {
+        values = settings.with_change(Change.REMAKES) | {
             "RECIPE": recipe.describe(context.copying.recipe),
             "LABEL_KIND": str(rules.kind or "auto") + (" with outlines" if rules.keeps_outlines else ""),
             "KPT_SHAPE": list(rules.kpt_shape or ()),
             "FLIP_IDX": list(rules.flip_idx or ()),
         }
+        values.pop("CLASS_MAP", None)  # only the numbers count, as new names are dealt with class by class
+        self.values: dict[str, Any] = json.loads(
+            json.dumps(values | ({"CLASS_MAP": rules.class_map} if rules.class_map else {}))
+        )
         limits = list(settings.with_change(Change.RETRIES).values())
         self.made_with = digest(self.values)
         self.rejected_with = digest(
@@ -51,7 +55,7 @@ class Fingerprints:
         # Outputs that recorded an own effect by its source text may hold mirrored keypoints, and must then go.
         if self._context.rules.may_mirror or not any(map(mirror_rate, steps)):
             earlier = earlier | {"RECIPE": recipe.with_fingerprints(earlier["RECIPE"], steps)}
-        return [name for name, value in self.values.items() if earlier.get(name) != value]
+        return [name for name in self.values | earlier if earlier.get(name) != self.values.get(name)]
 
 
 def digest(value: Any) -> str:

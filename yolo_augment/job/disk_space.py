@@ -1,6 +1,7 @@
 """Estimate the disk space that a pass needs."""
 
 import contextlib
+import math
 import shutil
 import statistics
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from yolo_augment.common import text
 from yolo_augment.common.geometry import fit
 from yolo_augment.common.sampling import spread
 from yolo_augment.images.decode import FORMATS
+from yolo_augment.parts import frames_for
 from yolo_augment.workers.task import Context, Task
 
 SAMPLE = 24
@@ -20,19 +22,20 @@ BLOCK = 4096  # a label file takes a whole one
 
 def estimate(tasks: Sequence[Task], context: Context, output: str) -> list[str]:
     """Return notes on the space for the files that are not there yet."""
-    pixels = []
+    preparing, sampled = context.preparing, []
     for task in spread(tasks, SAMPLE):
         with contextlib.suppress(Exception), Image.open(task.source.image, formats=FORMATS) as header:
             if header.width * header.height <= context.limits.max_megapixels * 1e6:
-                width, height = fit(header.size, context.copying.max_size)
-                pixels.append(width * height)
-    copy_bytes = statistics.fmean(pixels or [0]) * BYTES_A_PIXEL + BLOCK
+                frames = frames_for(header.size, preparing)
+                sizes = frames[0].size, fit(frames[0].size, context.copying.max_size)
+                sampled.append([len(frames) * (math.prod(size) * BYTES_A_PIXEL + BLOCK) for size in sizes])
+    original_bytes, copy_bytes = map(statistics.fmean, zip(*sampled or [[BLOCK, BLOCK]]))
     needed = 0.0
     for task in tasks:
         if not task.adopt:
-            present = len([output for output in task.outputs if output.image.exists])
+            present = len([output for output in task.outputs if output.image.exists]) // task.paths.originals
             if not present:
-                needed += task.source.size + BLOCK
+                needed += original_bytes if preparing.prepares else task.source.size + BLOCK
             needed += max(0, task.copies + 1 - max(present, 1)) * copy_bytes
     free = shutil.disk_usage(output).free
     sources = text.count(len(tasks), "source")

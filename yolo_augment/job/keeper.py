@@ -88,10 +88,11 @@ class Keeper:
         for path in logs:
             entries = writer.read_log(path)
             if entries and (record := journal.records.get(entries[0].version.name)):
-                version = writer.Version(record.name, record.digest, record.settings)
-                digest, outputs = writer.replay(entries, version, record.outputs)
+                version = writer.Version(record.name, record.digest, record.settings, record.parts)
+                version, outputs = writer.replay(entries, version, record.outputs)
                 written = max(record.checked, path.stat().st_mtime_ns + 10**9)  # the files followed their entries
-                replayed.append(record._replace(digest=digest, checked=written).with_outputs(outputs))
+                record = record._replace(digest=version.digest, checked=written)
+                replayed.append(record.with_parts(version.parts).with_outputs(outputs))
         journal.save(self._examined(replayed, read_all=True))
         for path in logs:
             path.unlink()
@@ -156,7 +157,7 @@ class Keeper:
                 raise CannotRun(f"cannot read the outputs of {record.name}: {findings}")
             self.guard.moved += findings.set_aside
             record = record._replace(checked=findings.checked).with_outputs(findings.outputs)
-            is_whole = record.output_count > record.copies and not record.lacks_a_file
+            is_whole = record.output_count >= record.wanted_count and not record.lacks_a_file
             examined.append(
                 record._replace(status=Status.PENDING) if record.status is Status.DONE and not is_whole else record
             )

@@ -20,6 +20,7 @@ from yolo_augment.job.earlier_splits import follow_pictures
 from yolo_augment.job.keeper import Keeper
 from yolo_augment.job.making import REJECTIONS_SHOWN, Maker, Progress
 from yolo_augment.job.notes import Notes
+from yolo_augment.job.partners import Partners
 from yolo_augment.job.pictures import Pictures
 from yolo_augment.job.placement import Placer
 from yolo_augment.job.renames import Renames
@@ -112,7 +113,8 @@ class Pass:
 
         ready = [source for source in dataset.listing.sources.values() if source.name not in waiting]
         due, left_out = self._due(ready, waiting)
-        tasks = self._claim(due, left_out, ready, predecessors) if due else []
+        placed = self._place(due, left_out, predecessors) if due else {}
+        tasks = self._claim([source for source in due if source.name not in left_out], placed, ready, left_out)
         session.rebuild = False
         journal.remember("scanned", True)
         journal.remember("from format 1", False)
@@ -148,16 +150,36 @@ class Pass:
             self._retirer.prune(only=set(held_out.values()))  # first, or deleted photos would keep their twins out
         return self._session.twins.left_out(sources, unsettled, waiting)
 
-    def _claim(
-        self, due: list[Source], left_out: set[str], ready: list[Source], predecessors: Mapping[str, Record]
-    ) -> list[Task]:
-        session, records = self._session, self._journal.records
+    def _place(self, due: list[Source], left_out: set[str], predecessors: Mapping[str, Record]) -> dict[str, Record]:
+        records = self._journal.records
         self._keeper.inspect(records[source.name] for source in due if source.name in records)
         assigned = self._divide(due, self._split_rule, predecessors) if self._split_rule else {}
-        placed = self._placer.place(due, assigned, session.cancel)
+        placed = self._placer.place(due, assigned, self._session.cancel)
         self._scheduler.leave_out([source for source in due if source.name in left_out], placed)
-        to_make = [source for source in due if source.name not in left_out]
-        return self._scheduler.claim(to_make, placed, ready, session.rebuild, session.cancel)
+        return placed
+
+    def _claim(
+        self, due: list[Source], placed: dict[str, Record], ready: list[Source], left_out: set[str]
+    ) -> list[Task]:
+        session, records, sources = self._session, self._journal.records, self._dataset.listing.sources
+
+        def list_train() -> dict[str, Source]:
+            used = (source for source in ready if source.name not in left_out)
+            splits = ((source, (placed.get(source.name) or records[source.name]).split) for source in used)
+            return {source.name: source._replace(split=split) for source, split in splits if split not in HELD_OUT}
+
+        partners = Partners(self._keeper, list_train, self._settings.seed)
+        stale = partners.withdraw_stale(sources, self._absence, self._notes)
+        for name in list_train().keys() & stale if stale else ():
+            if name in placed:
+                placed[name] = placed[name].with_outputs(records[name].outputs)
+            elif records[name].status is Status.PENDING:
+                placed[name] = records[name]
+                due.append(sources[name])
+                self._summary.skipped -= 1
+        if not placed:
+            return []
+        return self._scheduler.claim(due, placed, ready, partners, session.rebuild, session.cancel)
 
     def _divide(self, due: list[Source], rule: SplitRule, predecessors: Mapping[str, Record]) -> dict[str, Assignment]:
         journal, pictures, sources = self._journal, self._session.pictures, self._dataset.listing.sources

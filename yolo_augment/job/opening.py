@@ -31,9 +31,10 @@ def open_journal(settings: Settings, cancel: CancelToken) -> Journal:
     return Journal(settings.output)
 
 
-def known_classes(journal: Journal) -> Sequence[str]:
-    """Return the classes that the output has numbered."""
-    return journal.recall("classes") or names_in_output(journal.output)
+def known_classes(journal: Journal, is_mapped: bool) -> Sequence[str]:
+    """Return the source's classes, as earlier runs have numbered them."""
+    known = journal.recall("source classes") or journal.recall("classes")
+    return known or (() if is_mapped else names_in_output(journal.output))
 
 
 def confirm_format(journal: Journal, wanted: LabelFormat) -> None:

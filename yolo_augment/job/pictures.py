@@ -33,7 +33,7 @@ class Mapper(Protocol):
 class ImageFile(NamedTuple):
     name: str  # the source's
     stamp: int
-    path: str
+    path: str  # empty if only its thumbnail is left
 
     @classmethod
     def of_source(cls, source: Source) -> "ImageFile":
@@ -41,8 +41,8 @@ class ImageFile(NamedTuple):
 
     @classmethod
     def of_output(cls, record: Record, output: str) -> "ImageFile":
-        """A source that is gone lives on in its original in the output."""
-        return cls(record.name, record.stamp, record.original(output))
+        """A source that is gone lives on in its original in the output, unless that was cut into tiles."""
+        return cls(record.name, record.stamp, "" if any(record.parts) else record.original(output))
 
 
 @dataclass
@@ -165,6 +165,7 @@ def _twins_among(limits: ReadLimits, most: int | None, comparison: tuple[ImageFi
         if len(twins) == most:
             break
         with contextlib.suppress(OSError, Rejected):  # it has gone since its thumbnail was made
-            if compare.same_picture(image, read_image(candidate.path, limits)):
+            # What cannot be compared any more is taken for a twin, which is the safe side.
+            if not candidate.path or compare.same_picture(image, read_image(candidate.path, limits)):
                 twins.append(candidate.name)
     return twins

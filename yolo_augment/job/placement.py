@@ -93,7 +93,7 @@ class Placer:
 
     def clear_names(self, record: Record) -> None:
         """Set aside whatever has the names of a source that must not be in the output."""
-        paths = self._journal.paths(record)
+        paths = self._journal.paths(record)._replace(parts=())
         for number, path in self.names.existing_images(paths, LONGEST_GAP):
             self._keeper.guard.clear(path)
             self._keeper.guard.clear(paths.label(number))
@@ -106,7 +106,7 @@ class Placer:
             if record and record.suffix != source.suffix:
                 corrected.append(record._replace(suffix=source.suffix))
                 old, new = record.original(output), corrected[-1].original(output)
-                if record.output_count and os.path.lexists(old):
+                if record.output_count and old != new and os.path.lexists(old):
                     self._keeper.guard.clear(new)
                     os.rename(old, new)
         self._journal.save(corrected)

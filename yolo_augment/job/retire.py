@@ -110,7 +110,7 @@ class Retirer:
     def _wanted(self, record: Record) -> int:
         is_present = record.name not in self._absence.names or record.name in self.awaited
         is_live = is_present and record.status is not Status.REJECTED
-        return record.copies + 1 if is_live else 0
+        return record.wanted_count if is_live else 0
 
     def _with_leftovers(self) -> list[Record]:
         return [record for record in self._journal.records.values() if record.output_count > self._wanted(record)]

@@ -71,7 +71,10 @@ class Runner:
     def _read_dataset(self) -> Dataset:
         layout = locate_source(self._settings, self._cancel)
         dataset = read_dataset(
-            layout, self._settings.options(DatasetOptions), self._cancel, known_classes(self._journal)
+            layout,
+            self._settings.options(DatasetOptions),
+            self._cancel,
+            known_classes(self._journal, bool(self._settings.class_map)),
         )
         if confirm_dataset(dataset, self._journal, self._settings):
             self._keeper.forget_the_disk()

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from yolo_augment.common.cancel import CancelToken
 from yolo_augment.datasets.source import Source, peek_classes
+from yolo_augment.effects import recipe
 from yolo_augment.formats.splits import HELD_OUT
 from yolo_augment.job import balance
 from yolo_augment.job.context import Fingerprints, digest
+from yolo_augment.job.partners import Partners
 from yolo_augment.job.placement import Placer
 from yolo_augment.output.journal import Journal
 from yolo_augment.output.record import Record, Status
@@ -57,18 +59,20 @@ class Scheduler:
         due: Sequence[Source],
         placed: Mapping[str, Record],
         ready: Iterable[Source],
+        partners: Partners,
         rebuild: bool,
         cancel: CancelToken,
     ) -> list[Task]:
         """Return the tasks, after saving the rows that stand if the process is killed before they end."""
         repeats = self._new_repeats(due, placed, ready, cancel)
-        claims, tasks = [], []
+        claims, tasks, needs_partners = [], [], recipe.needs_partners(self._settings.recipe)
         for source in due:
             cancel.check()
             record = placed[source.name]
             claim, task = self._claim(source, record._replace(repeat=repeats.get(source.name, record.repeat)), rebuild)
+            claim, own_partners = partners.assign(source, claim, needs_partners)
             claims.append(claim)
-            tasks.append(task)
+            tasks.append(task._replace(partners=own_partners))
         self._journal.save(claims, forget=self._placer.leaving)
         return tasks
 
@@ -90,7 +94,8 @@ class Scheduler:
         if result.error:
             settings = self._fingerprints.rejected_with
             return record._replace(status=Status.REJECTED, settings=settings, error=result.error)
-        return record.with_outputs(result.outputs)._replace(
+        record = record.with_parts(result.parts).with_outputs(result.outputs)
+        return record._replace(
             status=Status.DONE,
             digest=result.digest,
             classes_json=json.dumps(result.classes, separators=(",", ":")),
@@ -117,19 +122,22 @@ class Scheduler:
             record = placed[source.name]
             if self._is_balanced(record) and (not record.repeat or record.stamp != source.stamp):
                 classes = peek_classes(source, self._fingerprints.rules, self._settings.max_label_rows)
-                if not record.repeat or classes != record.classes.keys():
+                if not record.repeat or classes != record.own_classes:
                     new[source.name] = classes
         if not new:
             return {}
         others = [self._journal.records.get(source.name) for source in ready if source.name not in new]
-        return balance.repeat_factors(new, [other.classes for other in others if other and self._is_balanced(other)])
+        return balance.repeat_factors(
+            new, [other.own_classes for other in others if other and self._is_balanced(other)]
+        )
 
     def _claim(self, source: Source, record: Record, rebuild: bool) -> tuple[Record, Task]:
         made_with, copies, outputs = self._fingerprints.made_with, self._copies(record), record.outputs
         if rebuild or record.settings != made_with:
             outputs = outdated(outputs)
         if rebuild:  # it may replace adopted files too, as long as they are unchanged
-            outputs[: copies + 1] = [output._replace(ours=True) for output in outputs[: copies + 1]]
+            wanted = (copies + 1) * record.originals
+            outputs[:wanted] = [output._replace(ours=True) for output in outputs[:wanted]]
         claim = record.with_outputs(outputs)._replace(
             status=Status.PENDING,
             stamp=source.stamp,

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from yolo_augment.common.errors import Rejected
@@ -53,7 +54,8 @@ def _second_sets(
 
 
 def _uses(label: str, class_ids: Collection[int], dataset: Dataset, limits: ReadLimits) -> bool:
+    rules = replace(dataset.rules, names=dataset.rules.written_names)
     with contextlib.suppress(OSError, Rejected):
-        used = classes_in(Path(label).read_bytes(), dataset.rules.written_as, dataset.rules, limits.max_label_rows)
+        used = classes_in(Path(label).read_bytes(), rules.written_as, rules, limits.max_label_rows)
         return not used.isdisjoint(class_ids)
     return False

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from yolo_augment.bbox_utils import MovedBoxes
 from yolo_augment.common.geometry import Size
 from yolo_augment.labels import oriented, polygons
 from yolo_augment.labels.model import ROUNDING, Fitted, LabelKind, Labels, join, trainer_accepts
@@ -33,12 +32,8 @@ def clip(labels: Labels, sizes: np.ndarray) -> tuple[Labels, np.ndarray]:
     return _clip_outlines(labels, sizes) if labels.kind.is_outline else _clip_boxes(labels)
 
 
-def tighten_rotated_boxes(boxes: np.ndarray, visible: np.ndarray, moved: MovedBoxes, outline: str) -> None:
+def tighten_boxes(boxes: np.ndarray, visible: np.ndarray, rows: np.ndarray, outlines: np.ndarray) -> None:
     """Where the frame cuts a rotated box, box what is left of its outline, which is often much tighter. In place."""
-    rows = np.flatnonzero(moved.is_rotated & (visible > 0) & (visible < 1))
-    if not len(rows):
-        return
-    outlines = moved.outlines(outline, rows)
     points, point_rows = outlines.reshape(-1, 2), np.arange(len(rows)).repeat(outlines.shape[1])
     left = polygons.clip_to_frame(points, point_rows)
     boxes[rows] = polygons.bounds(*left, len(rows))

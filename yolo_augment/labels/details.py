@@ -7,6 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from yolo_augment.common.geometry import as_3x3
 from yolo_augment.labels import polygons, rle
 from yolo_augment.labels.masks import move_mask
 from yolo_augment.labels.model import ROUNDING, Details, LabelKind, Labels
@@ -56,7 +57,7 @@ def for_copies(labels: Labels, matrices: np.ndarray, sizes: np.ndarray, visible:
             left, top, width, height = cv2.boundingRect(mask)
             labels.boxes[row] = np.divide((left, top, left + width, top + height), size * 2)
             if visible[row] < 1 - ROUNDING:
-                whole = area / np.prod(each.rle["size"]) * abs(np.linalg.det(matrices[row, :, :2])) * mask.size
+                whole = area / np.prod(each.rle["size"]) * abs(np.linalg.det(as_3x3(matrices[row]))) * mask.size
                 visible[row] = min(1, np.count_nonzero(mask) / whole)
             each = each._replace(rle=rle.encode(mask))
         elif each.rle:

@@ -45,6 +45,19 @@ class Mask(NamedTuple):
             moved[..., -1] = 255
         return moved
 
+    def blank(self, size: Size, options: MaskOptions) -> np.ndarray:
+        """Return values that are all fill."""
+        return self.moved(np.array([[1.0, 0, 2], [0, 1, 2]]), size, options)
+
+    def is_blank(self, options: MaskOptions) -> bool:
+        values = self.values[..., :-1] if has_idle_alpha(self.values) else self.values
+        return bool(np.isin(values, (0, options.mask_fill)).all())
+
+    @property
+    def form(self) -> object:
+        """Masks with the same one can be put together."""
+        return self.values.dtype, self.values.shape[2:]
+
     def to_png(self, values: np.ndarray, is_soft: bool) -> bytes:
         """Return other values in this mask's form."""
         is_plain_grey = values.dtype == np.uint8 and values.ndim == 2 and not self.palette and self.transparency is None
@@ -106,11 +119,12 @@ def move_mask(mask: np.ndarray, matrix: np.ndarray, size: Size, fill: int = 0, i
         moved = move_mask(mask.astype(float), matrix, size, fill, is_soft)
         return (moved if mask.dtype.kind == "f" else np.rint(moved)).astype(mask.dtype)
     height, width = mask.shape[:2]
-    in_pixels = matrix * np.array(size)[:, None]
-    scale = np.linalg.norm(in_pixels[:, :2] / (width, height), axis=0).max()
+    in_pixels = matrix * np.array([*size, 1])[: len(matrix), None]
+    scale = np.linalg.norm(in_pixels[:2, :2] / (width, height), axis=0).max()
     if is_soft and scale < 0.7:  # interpolation alone would skip pixels
         width, height = max(1, round(width * scale)), max(1, round(height * scale))
         mask = cv2.resize(mask, (width, height), interpolation=cv2.INTER_AREA)
-    centred = from_pixel_centres(tuple((in_pixels / (width, height, 1)).ravel().tolist()))
+    centred = from_pixel_centres(in_pixels / (width, height, 1))
     flags = cv2.INTER_LINEAR if is_soft else cv2.INTER_NEAREST
-    return cv2.warpAffine(mask, np.reshape(centred, (2, 3)), size, flags=flags, borderValue=(fill,) * 4)
+    warp = cv2.warpAffine if len(matrix) == 2 else cv2.warpPerspective
+    return warp(mask, centred, size, flags=flags, borderValue=(fill,) * 4)

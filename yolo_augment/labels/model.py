@@ -40,6 +40,16 @@ class LabelFormat(StrEnum):
 _SUFFIXES = {LabelFormat.YOLO: ".txt", LabelFormat.COCO: ".json", LabelFormat.VOC: ".xml"}
 
 
+class ClassMap(NamedTuple):
+    """The output's number for each of the source's classes."""
+
+    table: tuple[int, ...]  # -1 drops a class
+    shift: int  # for the numbers beyond the table
+
+    def of(self, number: int) -> int:
+        return self.table[number] if number < len(self.table) else number + self.shift
+
+
 @dataclass(frozen=True)
 class LabelRules:
     """What is known about a dataset's labels before a file is read."""
@@ -54,6 +64,12 @@ class LabelRules:
     names: tuple[str, ...] = ()  # the classes', where a format that is read or written goes by name
     keeps_outlines: bool = False  # COCO's segmentation travels with the boxes
     written_as: LabelFormat = LabelFormat.YOLO
+    class_map: ClassMap | None = None
+    mapped_names: tuple[str, ...] | None = None  # the output's, with CLASS_MAP
+
+    @property
+    def written_names(self) -> tuple[str, ...]:
+        return self.names if self.mapped_names is None else self.mapped_names
 
     @functools.cached_property
     def numbers(self) -> dict[str, int]:
@@ -107,6 +123,10 @@ class Labels(NamedTuple):
             self.visibility[wanted],
             tuple(itertools.compress(self.details, wanted)),
         )
+
+    def mapped(self, class_map: ClassMap) -> "Labels":
+        classes = np.array(list(map(class_map.of, self.classes.tolist())), self.classes.dtype)
+        return self._replace(classes=classes).keep(classes >= 0)
 
     def divide(self, row_counts: np.ndarray) -> list["Labels"]:
         """Undo `join`: return consecutive parts with these numbers of rows."""

@@ -7,11 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from yolo_augment import bbox_utils
-from yolo_augment.bbox_utils import Operators
+from yolo_augment.bbox_utils import MovedBoxes, Operators
 from yolo_augment.common.geometry import Size
 from yolo_augment.labels import details, oriented, polygons
-from yolo_augment.labels.clip import clip, tighten_rotated_boxes
+from yolo_augment.labels.clip import clip, tighten_boxes
+from yolo_augment.labels.layers import Cover, hidden_shares, with_hidden_keypoints
 from yolo_augment.labels.model import ROUNDING, Fitted, LabelKind, Labels, indices_by_kind, join
+
+CLEAR_AREA = 16 * 16  # pixels
 
 
 @dataclass(frozen=True)
@@ -25,9 +28,11 @@ class Motion(NamedTuple):
     """What happens to one image's labels in one copy."""
 
     labels: Labels
-    matrix: np.ndarray  # (2, 3), from the source's normalised coordinates to the copy's
+    matrix: np.ndarray  # 2x3 or 3x3, from the source's normalised coordinates to the copy's
     size: Size  # the copy's
     shrunk_by: float = 1.0  # MAX_SIZE has made this many of the source's pixels into one
+    covers: Sequence[Cover] = ()
+    is_original: bool = False  # a tile or a resized photo, which keeps every whole object and every clear part of one
 
 
 class _Batch(NamedTuple):
@@ -49,10 +54,12 @@ def move(
 ) -> list[Fitted]:
     """Return each copy's labels. Give it many copies at once: the cost is in the calls, not in the rows."""
     results = [Fitted(motion.labels) for motion in motions]
-    for indices in indices_by_kind([motion.labels for motion in motions]):
-        moved = _move_one_kind([motions[index] for index in indices], options, flip_idx, operators)
-        for index, fitted in zip(indices, moved):
-            results[index] = fitted
+    for of_one_kind in indices_by_kind([motion.labels for motion in motions]):
+        for rows in {len(motions[index].matrix) for index in of_one_kind}:  # only perspective pays for perspective
+            indices = [index for index in of_one_kind if len(motions[index].matrix) == rows]
+            moved = _move_one_kind([motions[index] for index in indices], options, flip_idx, operators)
+            for index, fitted in zip(indices, moved):
+                results[index] = fitted
     return results
 
 
@@ -73,11 +80,18 @@ def _move_one_kind(
     labels, visible = _move_outlines(batch) if batch.labels.kind.is_outline else _move_boxes(batch, options.box_outline)
     if labels.details:
         labels = _move_details(batch._replace(labels=labels), visible)
+    if any(motion.covers for motion in motions):
+        labels = _cover(labels, visible, motions, row_counts)
 
     shrunk_by = np.array([motion.shrunk_by for motion in motions]).repeat(row_counts)
     short_sides = (labels.extents * batch.sizes).min(1) * shrunk_by
     large_enough = short_sides >= max(options.min_box_pixels - 1e-3, 0.1)
     kept = (visible > 0) & (visible >= options.min_visible) & large_enough
+    if any(motion.is_original for motion in motions):
+        is_clear = large_enough & ((labels.extents * batch.sizes).prod(1) >= CLEAR_AREA) & (visible > 0)
+        kept |= np.repeat([motion.is_original for motion in motions], row_counts) & (
+            is_clear | (visible >= 1 - ROUNDING)
+        )
     copy_of_row = np.arange(len(motions)).repeat(row_counts)
     kept_counts = np.bincount(copy_of_row[kept], minlength=len(motions))
     clipped = np.bincount(copy_of_row[kept & (visible < 1 - ROUNDING)], minlength=len(motions))
@@ -85,16 +99,59 @@ def _move_one_kind(
     return list(map(Fitted, labels.keep(kept).divide(kept_counts), clipped.tolist(), dropped.tolist()))
 
 
+def _cover(labels: Labels, visible: np.ndarray, motions: list[Motion], row_counts: np.ndarray) -> Labels:
+    """Take what is covered off `visible`, in place."""
+    parts = []
+    for motion, own, end in zip(motions, labels.divide(row_counts), np.cumsum(row_counts).tolist()):
+        if motion.covers:
+            visible[end - len(own.classes) : end] *= 1 - hidden_shares(own, motion.size, motion.covers)
+            own = with_hidden_keypoints(own, motion.size, motion.covers)
+        parts.append(own)
+    return join(parts)
+
+
+def _move_points(points: np.ndarray, counts: np.ndarray, matrices: np.ndarray, operators: Operators) -> np.ndarray:
+    moved = bbox_utils.move_points(points, counts, matrices[:, :2], operators)
+    if matrices.shape[1] == 2:
+        return moved
+    horizons = matrices[:, 2].repeat(counts, 0)
+    return moved / ((points * horizons[:, :2]).sum(1) + horizons[:, 2])[:, None]
+
+
+def _is_mirrored(matrices: np.ndarray) -> np.ndarray:
+    return bbox_utils.is_mirrored(matrices) if matrices.shape[1] == 2 else np.linalg.det(matrices) < 0
+
+
 def _move_boxes(batch: _Batch, outline: str) -> tuple[Labels, np.ndarray]:
+    if batch.matrices.shape[1] == 3:
+        return _project_boxes(batch, outline)
     moved = bbox_utils.move_boxes(batch.labels.boxes, batch.row_counts, batch.matrices, batch.operators)
     labels, visible = clip(batch.labels._replace(boxes=moved.enclosing(outline)), batch.sizes)
-    tighten_rotated_boxes(labels.boxes, visible, moved, outline)
+    cut = np.flatnonzero(moved.is_rotated & (visible > 0) & (visible < 1))
+    if len(cut):
+        tighten_boxes(labels.boxes, visible, cut, moved.outlines(outline, cut))
+    return labels, visible
+
+
+def _project_boxes(batch: _Batch, outline: str) -> tuple[Labels, np.ndarray]:
+    """Perspective makes no parallelogram of a box, so its outline moves point by point."""
+    labels = batch.labels
+    unmoved = MovedBoxes(labels.boxes[:, :2] + labels.extents / 2, labels.extents[:, None] * np.eye(2) / 2)
+    outlines = unmoved.outlines(outline, np.arange(len(labels.boxes)))
+    points = _move_points(
+        outlines.reshape(-1, 2), batch.row_counts * outlines.shape[1], batch.matrices, batch.operators
+    )
+    outlines = points.reshape(outlines.shape)
+    labels, visible = clip(labels._replace(boxes=np.hstack([outlines.min(1), outlines.max(1)])), batch.sizes)
+    cut = np.flatnonzero((visible > 0) & (visible < 1))
+    if len(cut):
+        tighten_boxes(labels.boxes, visible, cut, outlines[cut])
     return labels, visible
 
 
 def _move_outlines(batch: _Batch) -> tuple[Labels, np.ndarray]:
     labels = batch.labels
-    points = bbox_utils.move_points(labels.points, batch.point_counts, batch.matrices, batch.operators)
+    points = _move_points(labels.points, batch.point_counts, batch.matrices, batch.operators)
     if labels.kind is LabelKind.OBB:
         points = oriented.as_rectangles(points, batch.sizes)
     boxes = polygons.bounds(points, labels.point_rows, len(labels.classes))
@@ -107,17 +164,17 @@ def _move_details(batch: _Batch, visible: np.ndarray) -> Labels:
     points, point_rows = details.ring_points(labels.details)
     if len(points):
         copies, counts = np.unique(copy_of_row[point_rows], return_counts=True)
-        points = bbox_utils.move_points(points, counts, batch.matrices[copies], batch.operators)
+        points = _move_points(points, counts, batch.matrices[copies], batch.operators)
         labels = details.with_rings(labels, points, visible)
     return details.for_copies(labels, batch.matrices[copy_of_row], batch.sizes, visible)
 
 
 def _move_keypoints(batch: _Batch, flip_idx: Sequence[int] | None) -> Labels:
     visibility = batch.labels.visibility.copy()
-    points = bbox_utils.move_points(batch.labels.points, batch.point_counts, batch.matrices, batch.operators)
+    points = _move_points(batch.labels.points, batch.point_counts, batch.matrices, batch.operators)
     keypoints = points.reshape(*visibility.shape, 2)
     if flip_idx:
-        mirrored = bbox_utils.is_mirrored(batch.matrices).repeat(batch.row_counts)
+        mirrored = _is_mirrored(batch.matrices).repeat(batch.row_counts)
         keypoints[mirrored] = keypoints[mirrored][:, flip_idx]
         visibility[mirrored] = visibility[mirrored][:, flip_idx]
     return batch.labels._replace(points=keypoints.reshape(-1, 2), visibility=visibility)

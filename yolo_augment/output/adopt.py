@@ -30,12 +30,7 @@ class Adoption(NamedTuple):
 
 def adopt(paths: OutputPaths, sample: Sample, planned_labels: Sequence[bytes | None], rules: LabelRules) -> Adoption:
     """Judge the set by its original, and each copy by whether it is whole. `planned_labels` are by copy number."""
-    count = len(planned_labels)
-    for number in range(count, MAX_COPIES + 1):  # copies from a higher N
-        if number > count + LONGEST_GAP:
-            break
-        if os.path.lexists(paths.find_image(number)):
-            count = number + 1
+    count = count_outputs(paths, len(planned_labels))
     needs_labels = planned_labels[0] is not None
 
     def read_pair(number: int) -> tuple[bytes | None, bytes | None]:
@@ -65,6 +60,17 @@ def adopt(paths: OutputPaths, sample: Sample, planned_labels: Sequence[bytes | N
             states = FileState.of(image, edited=not is_copy), label_state(label, edited=not is_copy)
             outputs.append(OutputState(*states, ours=False, current=True))
     return Adoption(outputs, [])
+
+
+def count_outputs(paths: OutputPaths, wanted: int) -> int:
+    """Return how many numbers to look at, which takes in the copies from a higher N."""
+    count = wanted
+    for number in range(wanted, MAX_COPIES + 1):
+        if number > count + LONGEST_GAP:
+            break
+        if os.path.lexists(paths.find_image(number)):
+            count = number + 1
+    return count
 
 
 def same_objects(one: Labels, other: Labels) -> bool:

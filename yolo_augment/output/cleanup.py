@@ -29,7 +29,7 @@ def sweep(output: str, records: Collection[Record]) -> list[str]:
     )
     for path in (*top_level, *below):
         path.unlink()
-    owned = {record.folder + record.stem for record in records}
+    owned = {record.folder + record.stem + part for record in records for part in record.parts or [""]}
     top, strays = f"{output}/images/", []
     for folder, _, files in os.walk(top):
         prefix = os.path.join(folder, "").removeprefix(top)

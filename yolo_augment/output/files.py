@@ -16,23 +16,27 @@ TEMPORARY = ".yolo-augment-part-"
 
 
 class OutputPaths(NamedTuple):
-    """Number 0 is the original, and the copies count from 1."""
+    """The originals come first, one for each part, then the first copy of each, and so on."""
 
     output: str
     folder: str  # below images/ and labels/; empty, or ending in a slash
     stem: str
-    suffix: str  # the original's
+    suffix: str  # the source's, for an original that is its very file
     label_format: LabelFormat = LabelFormat.YOLO
+    parts: tuple[str, ...] = ()  # each tile's addition to the stem; ("",) for a photo that is only resized
+
+    @property
+    def originals(self) -> int:
+        return len(self.parts) or 1
 
     def image(self, number: int) -> str:
-        base = f"{self.output}/images/{self.folder}{self.stem}"
-        return f"{base}_{number}.jpg" if number else base + self.suffix
+        return self._beside("images", number) + (".jpg" if number or self.parts else self.suffix)
 
     def images(self, number: int) -> list[str]:
         """Return the image's path, then the one that the Albumentations script used, where that differs."""
-        if number == 0 or self.suffix == ".jpg":
+        if number == 0 or self.suffix == ".jpg" or self.parts:
             return [self.image(number)]
-        return [self.image(number), f"{self.output}/images/{self.folder}{self.stem}_{number}{self.suffix}"]
+        return [self.image(number), self._beside("images", number) + self.suffix]
 
     def label(self, number: int) -> str:
         return self._beside(label_folder(self.label_format), number) + self.label_format.suffix
@@ -42,6 +46,9 @@ class OutputPaths(NamedTuple):
 
     def _beside(self, kind: str, number: int) -> str:
         base = f"{self.output}/{kind}/{self.folder}{self.stem}"
+        if self.parts:
+            number, part = divmod(number, len(self.parts))
+            base += self.parts[part]
         return f"{base}_{number}" if number else base
 
     def find_image(self, number: int) -> str:
@@ -53,10 +60,9 @@ class OutputPaths(NamedTuple):
 
     def check_name(self, copies: int) -> None:
         """Raises Rejected, so that the original is not written where its copies cannot be."""
-        if (
-            max(len(os.fsencode(os.path.basename(path))) for path in (self.image(copies), self.label(copies)))
-            > NAME_BYTES
-        ):
+        last = range(copies * self.originals, (copies + 1) * self.originals)
+        paths = [path for number in last for path in (self.image(number), self.label(number))]
+        if max(len(os.fsencode(os.path.basename(path))) for path in paths) > NAME_BYTES:
             raise Rejected(f"its name is too long: with a copy's number it passes {NAME_BYTES} bytes")
 
 

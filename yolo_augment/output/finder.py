@@ -8,7 +8,7 @@ from pathlib import Path
 from yolo_augment.datasets.source import ReadLimits, Source, file_digest, image_part, read_image, read_label
 from yolo_augment.formats.yolo_text import read_rows
 from yolo_augment.images.compare import same_picture
-from yolo_augment.output.names import own_stem
+from yolo_augment.output.names import TILE_POSITION, fallback_stem, own_stem
 from yolo_augment.output.record import Record
 
 MOST_NAMESAKES = 200
@@ -23,6 +23,7 @@ class SourceFinder:
         self._by_size: dict[int, list[Source]] = {}
         for source in sources:
             self._by_stem.setdefault(own_stem(source.name), []).append(source)
+            self._by_stem.setdefault(fallback_stem(source.name), []).append(source)
             self._by_size.setdefault(source.size, []).append(source)
         self._digests: dict[str, str] = {}
 
@@ -37,6 +38,9 @@ class SourceFinder:
         return self.has_picture(record.original(output))
 
     def has_picture(self, path: str) -> bool:
+        tile = TILE_POSITION.fullmatch(own_stem(path))
+        if tile and tile[1] in self._by_stem:  # a tile cannot be compared with its photo
+            return True
         with contextlib.suppress(OSError):
             if any(self._digest(s.image) == self._digest(path) for s in self._by_size.get(os.path.getsize(path), [])):
                 return True

@@ -8,7 +8,7 @@ from yolo_augment.common.text import printable
 from yolo_augment.formats import yolo_yaml
 from yolo_augment.formats.description import Classes
 from yolo_augment.formats.splits import Split
-from yolo_augment.output.files import OutputPaths
+from yolo_augment.labels.model import LabelFormat
 from yolo_augment.output.record import Record
 
 DATA_YAML = "data.yaml"
@@ -78,7 +78,7 @@ def _image_list(records: Iterable[Record], output: str) -> bytes:
 
 def _images(records: Iterable[Record], output: str) -> Iterator[str]:
     for record in records:
-        paths = OutputPaths(output, record.folder, record.stem, record.suffix)
+        paths = record.paths(output, LabelFormat.YOLO)
         yield from (paths.find_image(number) for number, state in enumerate(record.outputs) if state.image.exists)
 
 

@@ -14,6 +14,7 @@ from yolo_augment.output.record import Record
 
 _SPLIT_FOLDER = re.compile(r"(obj_)?(train|val|valid|validation|test)(20\d\d|_data)?", re.IGNORECASE)
 COPY_NUMBER = re.compile(r"(.*)_[1-9]\d{0,2}", re.DOTALL)  # up to MAX_COPIES, as N may be raised later
+TILE_POSITION = re.compile(r"(.*)_x\d+_y\d+", re.DOTALL)
 
 
 def output_folder(name: str, split: str) -> str:

@@ -1,7 +1,7 @@
 """One source's row in the journal."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from yolo_augment.common.text import StrEnum
@@ -41,12 +41,38 @@ class Record(NamedTuple):
     draw_name: str = ""  # the name that seeds its copies, if that is no longer `name`
     labelled: bool = False
     checked: int = 0  # nanoseconds: when its outputs were last known to be as recorded
+    parts_json: str = ""
+    partners_json: str = ""
 
     def paths(self, output: str, label_format: LabelFormat) -> OutputPaths:
-        return OutputPaths(output, self.folder, self.stem, self.suffix, label_format)
+        return OutputPaths(output, self.folder, self.stem, self.suffix, label_format, self.parts)
 
     def original(self, output: str) -> str:
-        return OutputPaths(output, self.folder, self.stem, self.suffix).image(0)
+        return self.paths(output, LabelFormat.YOLO).image(0)
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return tuple(json.loads(self.parts_json)) if self.parts_json else ()
+
+    def with_parts(self, parts: Sequence[str]) -> "Record":
+        return self._replace(parts_json=json.dumps(parts, separators=(",", ":")) if parts else "")
+
+    @property
+    def originals(self) -> int:
+        return len(self.parts) or 1
+
+    @property
+    def wanted_count(self) -> int:
+        """How many outputs it should have."""
+        return (self.copies + 1) * self.originals
+
+    @property
+    def partners(self) -> dict[str, int]:
+        """The sources whose pixels its copies may hold, with their stamps."""
+        return json.loads(self.partners_json) if self.partners_json else {}
+
+    def with_partners(self, partners: Mapping[str, int]) -> "Record":
+        return self._replace(partners_json=json.dumps(partners, separators=(",", ":")) if partners else "")
 
     @property
     def outputs(self) -> list[OutputState]:
@@ -68,3 +94,8 @@ class Record(NamedTuple):
     def classes(self) -> dict[int, list[int]]:
         """For each class, its labels in the source and in all its outputs."""
         return {int(number): counts for number, counts in json.loads(self.classes_json).items()}
+
+    @property
+    def own_classes(self) -> set[int]:
+        """Without those that only its partners bring."""
+        return {number for number, (in_source, _) in self.classes.items() if in_source}

@@ -31,11 +31,10 @@ COLUMNS = {
     "draw_name": "TEXT",
     "labelled": "INTEGER",
     "checked": "INTEGER",
-    "parts": "TEXT",  # these two are reserved, and empty
+    "parts": "TEXT",
     "partners": "TEXT",
     "checksum": "INTEGER",
 }
-_RESERVED = (b"", b"")
 _DEFINITIONS = ", ".join(f"{name} {kind} NOT NULL" for name, kind in COLUMNS.items())
 CREATE_TABLES = (
     f"CREATE TABLE sources ({_DEFINITIONS}, PRIMARY KEY (name))",
@@ -58,7 +57,7 @@ class Damaged(Exception):
 
 
 def source_row(record: Record) -> tuple[Any, ...]:
-    return _with_checksum(*[encode(value) for encode, value in zip(_ENCODERS, record)], *_RESERVED)
+    return _with_checksum(*[encode(value) for encode, value in zip(_ENCODERS, record)])
 
 
 def note_row(key: str, value: Any) -> tuple[Any, ...]:
@@ -66,7 +65,7 @@ def note_row(key: str, value: Any) -> tuple[Any, ...]:
 
 
 def read_source(row: tuple[Any, ...]) -> Record:
-    return to_record(_without_checksum(row)[: len(Record._fields)])
+    return to_record(_without_checksum(row))
 
 
 def read_note(row: tuple[Any, ...]) -> tuple[str, Any]:

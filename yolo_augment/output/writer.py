@@ -25,6 +25,10 @@ class Version(NamedTuple):
     name: str
     digest: str
     settings: str
+    parts: tuple[str, ...] = ()
+
+    def has_names_and_source_of(self, other: "Version") -> bool:
+        return (self.digest, self.parts) == (other.digest, other.parts)
 
 
 class NewMask(NamedTuple):
@@ -43,25 +47,32 @@ class LogEntry(NamedTuple):
     state: OutputState
 
 
+class Obsolete(NamedTuple):
+    """Outputs of another version, under the names that they had."""
+
+    paths: OutputPaths
+    outputs: Sequence[OutputState]
+
+
 class SourceWriter:
     """`outputs` is kept up to date as files are written. Different copies may be written from different threads."""
 
     def __init__(
-        self, paths: OutputPaths, version: Version, outputs: list[OutputState], obsolete: Sequence[OutputState] = ()
+        self, paths: OutputPaths, version: Version, outputs: list[OutputState], obsolete: Obsolete | None = None
     ) -> None:
         self.paths = paths
         self.version = version
         self.outputs = outputs
         self.guard = Guard(paths.output)
-        self._obsolete = obsolete
+        self._obsolete = obsolete or Obsolete(paths, ())
         self._version_json = json.dumps(version)
         self._log = log_path(paths.output, version.name)
 
     def start(self, adopting: bool) -> None:
         """Remove all outputs of another version of the source first. So an original always vouches for its copies."""
         with self._explaining_errors():
-            for number, state in reversed(list(enumerate(self._obsolete))):
-                self._clear(number, state)
+            for number, state in reversed(list(enumerate(self._obsolete.outputs))):
+                self._clear(self._obsolete.paths, number, state)
             if adopting:
                 self._append([(number, state) for number, state in enumerate(self.outputs) if state.exists])
 
@@ -83,7 +94,7 @@ class SourceWriter:
         with self._explaining_errors(temporary):
             if not new.image.edited:
                 create(temporary, image)
-            self._clear(number, old, new, with_mask=mask is not None)
+            self._clear(self.paths, number, old, new, with_mask=mask is not None)
             self._append([(number, new)])
             if label is not None and not new.label.edited:
                 create(label_path, label)
@@ -106,17 +117,19 @@ class SourceWriter:
                 os.rename(temporary, path)
         self.outputs[number] = new
 
-    def _clear(self, number: int, old: OutputState, new: OutputState = UNWRITTEN, with_mask: bool = True) -> None:
+    def _clear(
+        self, paths: OutputPaths, number: int, old: OutputState, new: OutputState = UNWRITTEN, with_mask: bool = True
+    ) -> None:
         """Free the paths of what is not kept. Bytes that equal their replacement need no setting aside."""
         masks = [old.mask, new.mask]
         old = old if old.ours else UNWRITTEN
         if not new.image.edited:
-            for path in self.paths.images(number):
+            for path in paths.images(number):
                 self.guard.clear(path, [old.image, new.image])
         if not new.label.edited:
-            self.guard.clear(self.paths.label(number), [old.label, new.label])
+            self.guard.clear(paths.label(number), [old.label, new.label])
         if with_mask and self._may_have_masks:
-            self.guard.clear(self.paths.mask(number), masks)
+            self.guard.clear(paths.mask(number), masks)
 
     @functools.cached_property
     def _may_have_masks(self) -> bool:
@@ -155,23 +168,26 @@ def read_log(path: str | Path) -> list[LogEntry]:
     with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
         for line in file:
             with contextlib.suppress(ValueError, TypeError):  # cut short
-                version, number, state = json.loads(line)
-                entries.append(LogEntry(Version(*version), number, OutputState.from_list(state)))
+                values, number, state = json.loads(line)
+                version = Version(*values)
+                entries.append(
+                    LogEntry(version._replace(parts=tuple(version.parts)), number, OutputState.from_list(state))
+                )
     return entries
 
 
 def replay(
     entries: Sequence[LogEntry], version: Version, outputs: Sequence[OutputState]
-) -> tuple[str, list[OutputState]]:
-    """Return a source's digest and outputs after these logged writes. The last may not have been finished."""
-    digest, outputs = version.digest, list(outputs)
+) -> tuple[Version, list[OutputState]]:
+    """Return a source's version and outputs after these logged writes. The last may not have been finished."""
+    outputs = list(outputs)
     for entry in entries:
-        if entry.version.digest != digest:
-            digest, outputs = entry.version.digest, []
+        if not entry.version.has_names_and_source_of(version):
+            version, outputs = entry.version._replace(settings=version.settings), []
         outputs += [UNWRITTEN] * (entry.number + 1 - len(outputs))
         current = entry.state.current and entry.version.settings == version.settings
         outputs[entry.number] = entry.state._replace(current=current)
-    return digest, outputs
+    return version, outputs
 
 
 def without_unfinished(paths: OutputPaths, outputs: Sequence[OutputState]) -> list[OutputState]:

@@ -16,7 +16,7 @@ from yolo_augment.render.base import RenderRequest
 from yolo_augment.render.dali import cuda
 from yolo_augment.render.dali.feed import for_dali
 from yolo_augment.render.dali.pipeline import MAX_BATCH, DaliOptions, Pipeline
-from yolo_augment.render.dali.selfcheck import check_device
+from yolo_augment.render.dali.selfcheck import check_device, check_extras
 
 
 class DaliBatches:
@@ -84,7 +84,11 @@ class DaliBatches:
                 yield ahead.pop(0).result()
 
     def _plan(self, indices: Sequence[int], epoch: int) -> list[Planned]:
-        return [each._replace(image=for_dali(each.image)) for each in self._dataset.plan(indices, epoch)]
+        planned = []
+        for image, plan, item in self._dataset.plan(indices, epoch):
+            (request,) = for_dali(RenderRequest(item["name"], image, {1: plan}))
+            planned.append(Planned(request.image, request.plans[1], item))
+        return planned
 
     def _render(self, future: Future[list[Planned]]) -> Item:
         planned = future.result()
@@ -92,6 +96,7 @@ class DaliBatches:
         images = []
         while some := list(itertools.islice(requests, MAX_BATCH)):
             with self._rendering:  # an iteration that was broken off may still be at work
+                check_extras(self._pipeline.options, some)
                 tensors = self._pipeline.render(some)
             images += [torch.from_dlpack(tensor).clone().permute(2, 0, 1) for tensor in tensors]
             self._wait_for_the_card()  # DALI may reuse its tensors' memory once they are dropped

@@ -11,24 +11,37 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
+from yolo_augment import bbox_utils
 from yolo_augment.api.copier import Copier, centres_and_sizes, keypoint_table
 from yolo_augment.api.draws import Draws
 from yolo_augment.api.keywords import COPY_KEYWORDS, PathLike, settings_from
 from yolo_augment.api.reading import list_split
 from yolo_augment.common.text import count, some
-from yolo_augment.copies import CopyOptions, motion
-from yolo_augment.datasets.source import ReadLimits, Sample, read_sample
+from yolo_augment.copies import CopyOptions, label_copies, mask_of, scene_of
+from yolo_augment.datasets.source import ReadLimits, read_sample
+from yolo_augment.effects.partners import PartnerPool
 from yolo_augment.formats.splits import Split
 from yolo_augment.images.decode import MAX_SIDE, SourceImage
 from yolo_augment.labels.details import as_polygons, outlines_of
 from yolo_augment.labels.masks import MaskOptions
 from yolo_augment.labels.model import LabelKind, Labels
-from yolo_augment.plan import Plan
+from yolo_augment.photo import Photo
+from yolo_augment.plan import Copy, Plan
 from yolo_augment.pytorch.collating import Item, in_one_tensor
-from yolo_augment.render.opencv import render_rgb
+from yolo_augment.render.rgb import render_rgb
 
 _LIMITS = ("max_megapixels", "max_file_mb", "max_label_rows")
-KEYWORDS = (*COPY_KEYWORDS, "images", "labels", "unlabelled", "label_kind", "kpt_shape", "workers", *_LIMITS)
+KEYWORDS = (
+    *COPY_KEYWORDS,
+    "images",
+    "labels",
+    "unlabelled",
+    "class_map",
+    "label_kind",
+    "kpt_shape",
+    "workers",
+    *_LIMITS,
+)
 NO_EPOCH = -1
 
 
@@ -68,6 +81,10 @@ class AugmentedDataset(Dataset[Item]):
         self._size, self._limits = size, loaded.options(ReadLimits)
         self._epoch = torch.tensor(NO_EPOCH).share_memory_()  # so that persistent workers see it change
         self._listed = listed = list_split(loaded, split)
+        self._by_mask = {
+            has_mask: [index for index, (source, _) in enumerate(listed.sources) if bool(source.mask) == has_mask]
+            for has_mask in (False, True)
+        }
         options = loaded.options(CopyOptions)
         if split != Split.TRAIN:
             options = replace(options, recipe=(), min_visible=0, min_box_pixels=0)
@@ -119,42 +136,38 @@ class AugmentedDataset(Dataset[Item]):
     def plan(self, indices: Sequence[int], epoch: int | None) -> list[Planned]:
         """Do all but render the pixels."""
         listed = self._listed
-        samples = [
-            read_sample(source, self._limits, listed.rules, known)
-            for source, known in (listed.sources[index] for index in indices)
-        ]
-        plans = [self._draw(sample, epoch) for sample in samples]
-        moved = self._copier.move(
-            [motion(each.parsed.labels, each.image.size, plan) for each, plan in zip(samples, plans)]
-        )
+        copies = [self._draw(self._read(index), epoch) for index in indices]
+        moved = label_copies(copies, self._copier.options, listed.rules.flip_idx, bbox_utils.in_numpy)
         return [
-            Planned(each.image, plan, self._targets(each, plan, labels))
-            for each, plan, labels in zip(samples, plans, moved)
+            Planned(photo.image, plan, self._targets(photo, plan, fitted.labels))
+            for (photo, plan), fitted in zip(copies, moved)
         ]
 
-    def _draw(self, sample: Sample, epoch: int | None) -> Plan:
-        seed = os.fsencode(f"{self.draws.seed}/{epoch}/{sample.name}")
-        rng = self.draws.next() if epoch is None else random.Random(seed)
-        plan = self._copier.plan(rng, sample.image.size, has_keypoints=self._listed.kind is LabelKind.POSE)
-        if self._size:
-            scale = self._size / max(plan.size)
-            spare = [self._size - round(side * scale) for side in plan.size]
-            # Whole pixels on each side, so that an image of the right width is only padded.
-            plan.transform(scale, 0, 0, scale, (-(spare[0] % 2) / 2, -(spare[1] % 2) / 2), (self._size, self._size))
-        return plan
+    def _read(self, index: int) -> Photo:
+        source, known = self._listed.sources[index]
+        return read_sample(source, self._limits, self._listed.rules, known).photo
 
-    def _targets(self, sample: Sample, plan: Plan, labels: Labels) -> Item:
+    def _draw(self, photo: Photo, epoch: int | None) -> Copy:
+        seed = os.fsencode(f"{self.draws.seed}/{epoch}/{photo.name}")
+        rng = self.draws.next() if epoch is None else random.Random(seed)
+        others = self._by_mask[bool(photo.mask)]
+        partners = PartnerPool(len(others), lambda index: [self._read(others[index])])
+        scene = scene_of(photo, self._copier.options.max_size, partners)
+        frame = (self._size, self._size) if self._size else None
+        return Copy(photo, self._copier.plan(rng, photo.image.size, self._listed.kind is LabelKind.POSE, scene, frame))
+
+    def _targets(self, photo: Photo, plan: Plan, labels: Labels) -> Item:
         listed = self._listed
         arrays = {"boxes": centres_and_sizes(labels), "classes": labels.classes.astype(np.int64)}
         if listed.kind is LabelKind.OBB:
             arrays["oriented_boxes"] = labels.points.reshape(-1, 4, 2).astype(np.float32)
         if listed.kind is LabelKind.POSE:
             arrays["keypoints"] = keypoint_table(labels)
-        item: Item = {"name": sample.name} | {key: torch.from_numpy(values) for key, values in arrays.items()}
+        item: Item = {"name": photo.name} | {key: torch.from_numpy(values) for key, values in arrays.items()}
         if listed.kind is LabelKind.POLYGON:
             item["polygons"] = [ring.astype(np.float32) for (ring,) in outlines_of(as_polygons(labels))]
         if listed.has_masks:
-            mask = sample.mask.moved(plan.label_matrix(), plan.size, self._copier.masking) if sample.mask else None
+            mask = mask_of(photo, plan, self._copier.masking) if photo.mask else None
             item["mask"] = (
                 None if mask is None else torch.from_numpy(mask.astype(np.int32) if mask.itemsize > 1 else mask)
             )

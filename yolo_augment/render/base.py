@@ -1,6 +1,6 @@
 """What the two renderers have in common."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Sequence
 from typing import NamedTuple, Protocol
 
 from yolo_augment.images.decode import SourceImage
@@ -12,7 +12,7 @@ class RenderRequest(NamedTuple):
 
     name: str
     image: SourceImage
-    plans: Mapping[int, Plan]  # by the copy's number
+    plans: dict[int, Plan]  # by the output's number
 
 
 class Pixels(Protocol):

@@ -1,6 +1,7 @@
 """Run settings files, which are Python, and find the effects that they define."""
 
 import ast
+import contextlib
 import copy
 import difflib
 import functools
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from yolo_augment.common.errors import CannotRun, describe, locate
-from yolo_augment.effects.own import OwnEffect
+from yolo_augment.effects.own import OwnEffect, is_users_file
 from yolo_augment.effects.registry import EffectFunction
 
 _MODULE = "yolo_augment_settings_file"
@@ -37,7 +38,8 @@ class Namespace:
         self.given_effects: dict[str, EffectFunction] = {}  # from a Python call, and not from a file
         for file in files:
             folder = str(Path(file.path).resolve().parent)
-            if file is not files[0] and folder not in sys.path:  # as for a script, so that it can import its helpers
+            # As for a script, so that it can import its helpers.
+            if file is not files[0] and is_users_file(file.path) and folder not in sys.path:
                 sys.path.append(folder)
             _run(file, module)
             if file is files[0] and isinstance(recipe := self.values.get("RECIPE"), dict):
@@ -57,6 +59,18 @@ def read_file(path: Path) -> SettingsFile:
         return SettingsFile(str(path), decode_source(path.read_bytes()))
     except (OSError, SyntaxError, UnicodeError) as error:
         raise CannotRun(f"cannot read the settings in {path}: {error}") from None
+
+
+def replaces(file: SettingsFile, name: str) -> bool:
+    """Return whether a file assigns a name before it makes any use of its earlier value."""
+    with contextlib.suppress(SyntaxError, ValueError):  # which running it reports
+        for statement in ast.parse(file.text).body:
+            uses = [node.ctx for node in ast.walk(statement) if isinstance(node, ast.Name) and node.id == name]
+            if uses:
+                return isinstance(statement, ast.Assign | ast.AnnAssign) and all(
+                    isinstance(use, ast.Store) for use in uses
+                )
+    return False
 
 
 def refuse_mistyped_names(files: Sequence[SettingsFile], settings: Collection[str]) -> None:

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from yolo_augment.effects.registry import is_number
-from yolo_augment.labels.model import is_flip_idx, is_kpt_shape
+from yolo_augment.images.decode import MAX_SIDE
+from yolo_augment.labels.model import MAX_CLASS, is_flip_idx, is_kpt_shape
 from yolo_augment.workers.options import parse_devices
 
 
@@ -51,6 +52,25 @@ def _is_split(value: Any) -> bool:
     return sum(map(int, value.split("/"))) == 100
 
 
+def _size(value: Any) -> int | tuple[int, ...]:
+    if isinstance(value, str):
+        sides = [int(side) for side in value.lower().split("x")]
+    else:
+        sides = list(value) if isinstance(value, list | tuple) else [value]
+    if len(sides) not in (1, 2) or not all(map(whole_number(16, MAX_SIDE).accepts, sides)):
+        raise ValueError
+    return sides[0] if len(sides) == 1 else tuple(sides)
+
+
+def _is_class_map(value: Any) -> bool:
+    def is_class(item: Any) -> bool:
+        return bool(item.strip()) if isinstance(item, str) else whole_number(0, MAX_CLASS).accepts(item)
+
+    return isinstance(value, dict) and all(
+        is_class(old) and (new is None or is_class(new)) for old, new in value.items()
+    )
+
+
 def _parses(parse: Callable[[Any], Any]) -> Callable[[Any], bool]:
     def accepts(value: Any) -> bool:
         try:
@@ -74,4 +94,6 @@ FLIP_IDX = Kind("a list with each keypoint's index once", is_flip_idx, {})
 PERCENTAGES = Kind('percentages that add up to 100, like "70/20/10" or "80/20"', _is_split, {})
 PATTERN = Kind("a regular expression", lambda value: isinstance(value, str) and _parses(re.compile)(value), {})
 DEVICES = Kind('"auto", or a list of gpu, gpu:N, cpu and dali-cpu', _parses(parse_devices), {}, parse_devices)
+SIZE = Kind(f"a long side such as 640, or a size such as 640x480, from 16 to {MAX_SIDE:,}", _parses(_size), {}, _size)
+CLASS_MAP = Kind('like {"van": "car", 3: "car", "tree": None}: names or ids, and None to drop', _is_class_map, {})
 RECIPE = Kind("effects with their probabilities and values", lambda value: True, {})  # read_recipe checks it

@@ -7,12 +7,16 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from yolo_augment.bbox_utils import OUTLINES
+from yolo_augment.common.geometry import Size
+from yolo_augment.datasets.class_map import Stated
 from yolo_augment.datasets.options import Unlabelled
 from yolo_augment.datasets.source import LARGEST_FILE_MB
 from yolo_augment.effects.recipe import Recipe
+from yolo_augment.images.decode import MAX_SIDE
 from yolo_augment.labels.masks import MaskKind
 from yolo_augment.labels.model import LabelFormat, LabelKind
 from yolo_augment.output.files import MAX_COPIES
+from yolo_augment.parts import ResizeMode
 from yolo_augment.settings import kinds
 from yolo_augment.settings.kinds import Kind, choice, number, optional, whole_number
 from yolo_augment.workers.options import Encoder
@@ -42,10 +46,17 @@ class Definition(NamedTuple):
     flag: str  # with the names of its arguments, as --help shows it; "" if there is none
     scope: Scope
     change: Change
+    needs: str  # its change counts only while this setting is given
 
 
-def _setting(kind: Kind, help: str, flag: str = "", scope: Scope = Scope.RUN, change: Change = Change.NOTHING) -> Any:
-    return dataclasses.field(metadata={"definition": Definition(kind, help, flag, scope, change)})
+def _setting(
+    kind: Kind, help: str, flag: str = "", scope: Scope = Scope.RUN, change: Change = Change.NOTHING, needs: str = ""
+) -> Any:
+    return dataclasses.field(metadata={"definition": Definition(kind, help, flag, scope, change, needs)})
+
+
+def _preparing(kind: Kind, help: str, flag: str, needs: str) -> Any:
+    return _setting(kind, help, flag, Scope.PREVIEW, Change.REMAKES, needs)
 
 
 @dataclass(frozen=True)
@@ -83,6 +94,25 @@ class Settings:
         optional(whole_number(16)), "shrink copies to this long side", "--max-size PX", Scope.PREVIEW, Change.REMAKES
     )
 
+    tile: int | None = _preparing(
+        optional(whole_number(32, MAX_SIDE)), "cut each photo into square tiles of this side", "--tile PX", "tile"
+    )
+    tile_overlap: float = _preparing(
+        number(0, 0.9), "the fraction of a tile that its neighbour has too", "--tile-overlap F", "tile"
+    )
+    keep_empty_tiles: float = _preparing(
+        number(0, 1), "the fraction of train's tiles with no object to keep", "--keep-empty-tiles F", "tile"
+    )
+    resize: int | Size | None = _preparing(
+        optional(kinds.SIZE), "give each photo or tile this long side, or exactly WxH", "--resize SIZE", "resize"
+    )
+    resize_mode: str = _preparing(
+        choice(*ResizeMode), "how a photo of another shape gets to WxH", "--resize-mode", "resize"
+    )
+
+    class_map: Stated | None = _setting(
+        optional(kinds.CLASS_MAP), "rename, merge and drop classes", change=Change.REMAKES, needs="class_map"
+    )
     box_outline: str = _setting(choice(*OUTLINES), "the shape that a box is rotated as", change=Change.REMAKES)
     min_visible: float = _setting(
         number(0, 1), "drop a label when less than this fraction of it stays in the frame", change=Change.REMAKES
@@ -143,8 +173,11 @@ class Settings:
 
     def with_change(self, change: Change) -> dict[str, Any]:
         """Return the values of the settings whose change has this consequence, by name."""
-        names = [name for name, definition in DEFINITIONS.items() if definition.change is change]
-        return {name: getattr(self, name.lower()) for name in names}
+        return {
+            name: getattr(self, name.lower())
+            for name, definition in DEFINITIONS.items()
+            if definition.change is change and (not definition.needs or getattr(self, definition.needs))
+        }
 
 
 DEFINITIONS: dict[str, Definition] = {

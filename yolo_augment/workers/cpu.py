@@ -4,8 +4,7 @@ import contextlib
 from collections.abc import Callable, Mapping
 
 from yolo_augment.common.cancel import CancelToken
-from yolo_augment.images.decode import SourceImage
-from yolo_augment.render.opencv import OpenCvRenderer
+from yolo_augment.render.opencv import OpenCvRenderer, decoded
 from yolo_augment.workers.base import BatchResult, Role
 from yolo_augment.workers.execute import execute, write_in_turn
 from yolo_augment.workers.pool import ProcessPool
@@ -17,7 +16,7 @@ BatchFunction = Callable[[CancelToken, list[Task], Context], BatchResult]
 
 
 def augment_batch(cancel: CancelToken, tasks: list[Task], context: Context) -> BatchResult:
-    groups = prepare(tasks, context, SourceImage.decoded, cancel)
+    groups = prepare(tasks, context, decoded, cancel)
     return execute(groups, OpenCvRenderer(context.jpeg_quality), write_in_turn, cancel)
 
 

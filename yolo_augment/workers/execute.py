@@ -56,9 +56,9 @@ def _finish(prepared_tasks: list[PreparedTask], renderer: Renderer, write_all: W
                 for number in sorted(prepared.masks.keys() - prepared.unwritten):
                     prepared.writer.write_mask(number, prepared.masks[number])
                     del prepared.masks[number]
-            if 0 in prepared.unwritten:
+            if prepared.original:
                 _write(prepared, 0, prepared.original)
-    requests = [prepared.request for prepared in prepared_tasks if not prepared.has_ended]
+    requests = [request for prepared in prepared_tasks if not prepared.has_ended for request in prepared.requests]
     with _failing_only(*prepared_tasks), contextlib.closing(renderer.render(requests)) as rendered:
         for copies in rendered:
             write_all(write_copy, copies)

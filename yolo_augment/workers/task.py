@@ -13,6 +13,7 @@ from yolo_augment.labels.masks import MaskOptions
 from yolo_augment.labels.model import LabelRules
 from yolo_augment.output.files import OutputPaths
 from yolo_augment.output.state import OutputState
+from yolo_augment.parts import PartOptions
 from yolo_augment.workers.processes import ProcessDied
 
 
@@ -24,6 +25,7 @@ class Context(NamedTuple):
     copying: CopyOptions
     jpeg_quality: int
     masking: MaskOptions
+    preparing: PartOptions
     has_masks: bool = False  # if the dataset has none, perhaps only for now, the output keeps its own
     has_only_masks: bool = False  # so no label files are written
 
@@ -40,6 +42,7 @@ class Task(NamedTuple):
     draw_name: str = ""  # the name that seeds the copies, if it is not the source's
     rebuild: bool = False
     adopt: bool = False  # the output has files under these names that the journal does not know
+    partners: tuple[Source, ...] = ()
 
 
 @dataclass
@@ -51,7 +54,8 @@ class Result:
     digest: str = ""
     outputs: list[OutputState] = field(default_factory=list)
     classes: dict[int, tuple[int, int]] = field(default_factory=dict)  # labels in the source, and in all its outputs
-    written: list[int] = field(default_factory=list)  # copy numbers; 0 is the original
+    written: list[int] = field(default_factory=list)  # the outputs' numbers
+    parts: tuple[str, ...] = ()
     pixels: int = 0  # the source's, once for each copy written: the measure of work for comparing workers
     set_aside: list[str] = field(default_factory=list)
     adopted: int = 0
@@ -64,7 +68,7 @@ class Result:
 
     @property
     def copies(self) -> int:
-        return len([number for number in self.written if number > 0])
+        return len([number for number in self.written if number >= (len(self.parts) or 1)])
 
 
 def task_failure(task: Task, error: Exception) -> Result:

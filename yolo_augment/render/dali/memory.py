@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from yolo_augment.plan import Plan
+from yolo_augment.plan import BLACK, Plan
 from yolo_augment.render.base import RenderRequest
 from yolo_augment.render.dali.encode import ENCODER_BYTES_A_PIXEL, ENCODER_THREADS
 from yolo_augment.render.dali.pipeline import MAX_BATCH
@@ -43,9 +43,12 @@ def _copy_bytes(plan: Plan) -> int:
     bytes_a_pixel = 3 * (1 + byte_steps.count(True))
     if plan.field is not None:
         bytes_a_pixel += 35  # float temporaries
-    if plan.noise:
-        bytes_a_pixel += 10
-    return math.prod(plan.size) * bytes_a_pixel
+    if plan.adds_grain:
+        bytes_a_pixel += 11
+    bytes_a_pixel += 45 * [plan.tones, plan.fill != BLACK, bool(plan.patches)].count(True)  # likewise
+    if plan.jpeg_quality:
+        bytes_a_pixel += 5
+    return max(math.prod(plan.source_size), math.prod(plan.size)) * bytes_a_pixel
 
 
 def into_batches(

@@ -8,7 +8,7 @@ from typing import Any
 from yolo_augment.common.timing import stage
 from yolo_augment.render.base import RenderRequest
 from yolo_augment.render.dali.encode import NvEncoder
-from yolo_augment.render.dali.feed import feed
+from yolo_augment.render.dali.feed import extras_of, feed
 
 MAX_BATCH = 64
 _building = threading.Lock()  # DALI traces conditionals through global state
@@ -27,11 +27,12 @@ class DaliOptions:
 
 
 class Pipeline:
-    """Built on first use, and again after a failure, which leaves a DALI pipeline unusable. Not thread-safe."""
+    """Built on first use, and again for a new primitive or after a failure, which ruins it. Not thread-safe."""
 
     def __init__(self, options: DaliOptions) -> None:
-        self._options = options
+        self.options = options
         self._built: Any = None
+        self._extras: set[str] = set()
         self._encoder: NvEncoder | None = None
         self._encoder_bytes = 0
 
@@ -39,9 +40,11 @@ class Pipeline:
         """Return an RGB tensor for each plan, request after request."""
         with stage("render"):
             pipeline, self._built = self._built, None
-            if pipeline is None:
+            missing = extras_of(requests) - self._extras
+            if pipeline is None or missing:
+                self._extras |= missing
                 pipeline = self._build()
-            branches = pipeline.run(**feed(requests, self._options.branches))
+            branches = pipeline.run(**feed(requests, self.options.branches, self._extras))
             self._built = pipeline
             tensors = []
             for sample, request in enumerate(requests):
@@ -50,7 +53,7 @@ class Pipeline:
 
     def encode(self, tensors: Sequence[Any]) -> list[bytes | None]:
         """Return each tensor's JPEG from nvImageCodec, or None where it failed."""
-        options = self._options
+        options = self.options
         with stage("nv-encode"):
             self._encoder = self._encoder or NvEncoder(options.device_id, options.jpeg_quality, options.threads)
             return self._encoder.encode(tensors)
@@ -65,11 +68,12 @@ class Pipeline:
         self._built = self._encoder = None
 
     def _build(self) -> Any:
-        options = self._options
+        options = self.options
         with _building:
             pipeline = options.graph(
                 options.branches,
                 options.device_id is not None,
+                extras=sorted(self._extras),
                 batch_size=MAX_BATCH,
                 num_threads=options.threads,
                 device_id=options.device_id,

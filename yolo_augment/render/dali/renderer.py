@@ -15,6 +15,7 @@ from yolo_augment.render.base import Pixels, Rendered, RenderRequest
 from yolo_augment.render.dali import cuda, memory
 from yolo_augment.render.dali.encode import EncodedPixels, TensorPixels
 from yolo_augment.render.dali.pipeline import DaliOptions, Pipeline, describe_error
+from yolo_augment.render.dali.selfcheck import check_extras
 
 CPU_BACK_END_BYTES = 300e6  # for each pipeline: it is so slow that larger batches would hold up a stop
 OUT_OF_MEMORY = ("out of memory", "can't allocate", "bad_alloc", "memoryallocation")
@@ -49,6 +50,7 @@ class DaliRenderer:
             self._card.release_memory()
 
     def _render(self, requests: Sequence[RenderRequest]) -> Iterator[list[Rendered]]:
+        check_extras(self._options, requests)
         batches = self._into_batches(requests)
         while batches:
             batch = batches.pop(0)

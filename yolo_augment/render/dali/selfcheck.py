@@ -1,8 +1,10 @@
 """Prove on a probe that a device gives the same pixels as DALI's CPU back end, and that its JPEGs are as good."""
 
+import functools
 import random
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -10,14 +12,14 @@ import simplejpeg
 
 from yolo_augment import samples
 from yolo_augment.common.errors import DeviceError
-from yolo_augment.common.geometry import Size
+from yolo_augment.common.geometry import Rect, Size
 from yolo_augment.effects import photometric
 from yolo_augment.images.decode import SourceImage
-from yolo_augment.plan import Plan
+from yolo_augment.plan import Patch, Plan
 from yolo_augment.render.base import RenderRequest
 from yolo_augment.render.dali import cuda
 from yolo_augment.render.dali.encode import TensorPixels
-from yolo_augment.render.dali.feed import for_dali
+from yolo_augment.render.dali.feed import as_file, extras_of
 from yolo_augment.render.dali.pipeline import DaliOptions, Pipeline, describe_error
 
 MIN_PSNR = 38
@@ -44,10 +46,31 @@ class Verdict(NamedTuple):
 
 def check_device(options: DaliOptions) -> Verdict:
     """Run the probe as a pass would. Raises DeviceError if the device fails or its pixels are wrong."""
-    options, requests = replace(options, branches=BRANCHES), probe_requests()
+    pipeline = Pipeline(replace(options, branches=BRANCHES))
+    copies, first_is_exact = _compared(pipeline, probe_requests())
+    # DALI falls back to libjpeg-turbo without a word. nvJPEG rounds differently, so equal pixels give that away.
+    decodes_on_cpu = options.device_id is not None and first_is_exact
+    return Verdict(decodes_on_cpu, _encoder_error(pipeline, copies) if options.nv_encoder else "")
+
+
+def check_extras(options: DaliOptions, requests: Sequence[RenderRequest]) -> None:
+    """Prove each optional primitive on a card before its first use there. Raises DeviceError."""
+    if options.device_id is not None:
+        for extra in sorted(extras_of(requests)):
+            _check_extra(options, extra)
+
+
+@functools.cache
+def _check_extra(options: DaliOptions, extra: str) -> None:
+    image = as_file(SourceImage(SMALL, rgb=samples.scene(SMALL, 1)[0]))
+    _compared(Pipeline(replace(options, branches=1)), [RenderRequest("extra", image, {1: extra_plan(extra)})])
+
+
+def _compared(pipeline: Pipeline, requests: list[RenderRequest]) -> tuple[list[TensorPixels], bool]:
+    """Return the copies if they agree with the CPU back end's, and whether the first does so exactly."""
+    options = pipeline.options
     try:
         card = None if options.device_id is None else cuda.Card(options.device_id)
-        pipeline = Pipeline(options)
         copies = [TensorPixels(tensor, card, options.jpeg_quality) for tensor in pipeline.render(requests)]
         images = [copy.to_rgb() for copy in copies]
     except Exception as error:
@@ -56,9 +79,7 @@ def check_device(options: DaliOptions) -> Verdict:
     worst = min(map(_psnr, images, expected))
     if worst < MIN_PSNR:
         raise DeviceError(f"its pixels agree with the CPU's to only {worst:.0f} dB")
-    # DALI falls back to libjpeg-turbo without a word. nvJPEG rounds differently, so equal pixels give that away.
-    decodes_on_cpu = card is not None and np.array_equal(images[0], expected[0])
-    return Verdict(decodes_on_cpu, _encoder_error(pipeline, copies) if options.nv_encoder else "")
+    return copies, np.array_equal(images[0], expected[0])
 
 
 def _encoder_error(pipeline: Pipeline, copies: list[TensorPixels]) -> str:
@@ -98,7 +119,7 @@ def probe_requests() -> list[RenderRequest]:
     large, small = samples.scene(LARGE, 0)[0], samples.scene(SMALL, 1)[0]
     colour = SourceImage(LARGE, encoded=simplejpeg.encode_jpeg(large, 92, colorsubsampling="420"))
     grey = SourceImage(SMALL, encoded=simplejpeg.encode_jpeg(small[..., 1:2].copy(), 92, "GRAY"))
-    not_jpeg = for_dali(SourceImage(SMALL, rgb=small))
+    not_jpeg = as_file(SourceImage(SMALL, rgb=small))
     turned = SourceImage(SMALL, encoded=simplejpeg.encode_jpeg(small, 92, colorsubsampling="420")).oriented(6)
     shrunk = (125, 200)
     return [
@@ -122,3 +143,15 @@ def _plan(size: Size, *primitives: str) -> Plan:
     if "noise" in primitives:
         photometric.noise(plan, rng, (6, 6))
     return plan
+
+
+def extra_plan(extra: str) -> Plan:
+    changes: dict[str, dict[str, Any]] = {
+        "tones": {"gamma": 0.7},
+        "equalises": {"equalised": 0.6},
+        "projects": {"horizon": (4e-4, -3e-4, 1.0)},
+        "fills": {"fill": (200, 114, 30)},
+        "overlays": {"patches": (Patch(Rect(20, 30, 90, 50)),)},
+        "compresses": {"jpeg_quality": 70},
+    }
+    return replace(_plan(SMALL, "matrix"), **changes[extra])
