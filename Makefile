@@ -14,6 +14,7 @@ $(BIN)/.torch: $(BIN)/.installed requirements-torch.txt
 
 $(BIN)/.peers: $(BIN)/.installed benchmarks/requirements.txt
 	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
+	$(BIN)/pip install --quiet --no-deps sahi==0.12.8 ultralytics==8.4.190
 	touch $@
 
 demo: $(BIN)/.installed

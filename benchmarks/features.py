@@ -1,4 +1,4 @@
-"""Time each label kind and layout on the same photos, and each optional effect beside its Albumentations twin.
+"""Time each label kind and layout on the same photos.
 
 python -m benchmarks.features
 """
@@ -6,23 +6,15 @@ python -m benchmarks.features
 import os
 import shutil
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import ROOT, TOOL, Command, generate, header, machine, race, row
-from yolo_augment import samples
-from yolo_augment.common.geometry import fit
-from yolo_augment.effects.draw import draw_plans
-from yolo_augment.images.decode import SourceImage
-from yolo_augment.render import opencv
-from yolo_augment.settings.load import load_settings, usable_cores
-from yolo_augment.workers.processes import tune_process
+from benchmarks.harness import TOOL, Command, generate, header, machine, race, row
+from yolo_augment.settings.load import usable_cores
 
 REPEATS = 3
-SIZE = (1920, 1080)
 
 
 def ring(box: np.ndarray, vertices: int, turn: float = 0.0) -> np.ndarray:
@@ -70,49 +62,7 @@ def kinds_and_layouts(scratch: Path) -> None:
         row(name, f"{timing.seconds:.2f}", f"{timing.seconds / plain - 1:+.0%}")
 
 
-def milliseconds(work: Callable[[int], object], calls: int = 100) -> float:
-    start = time.perf_counter()
-    for index in range(calls):
-        work(index)
-    return (time.perf_counter() - start) / calls * 1000
-
-
-def effects() -> None:
-    os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
-    import albumentations as peer
-
-    twins = {
-        "vertical_flip": peer.VerticalFlip(p=1),
-        "quarter_turn": peer.RandomRotate90(p=1),
-        "shear": peer.Affine(shear=(-10, 10), p=1),
-        "gaussian_blur": peer.GaussianBlur(sigma_limit=(0.5, 1.5), p=1),
-        "grey": peer.ToGray(p=1),
-        "noise": peer.GaussNoise(std_range=(2 / 255, 8 / 255), per_channel=False, p=1),
-        "MAX_SIZE": peer.LongestMaxSize(640, area_for_downscale="image"),
-    }
-    tune_process()
-    photo = SourceImage(SIZE, rgb := samples.scene(SIZE, 0)[0])
-    planes, recipe = opencv.to_planes(photo, SIZE), load_settings([ROOT / "config.py"], 7, {}).recipe
-
-    def compare(name: str) -> None:
-        steps = [step._replace(p=1) for step in recipe if step.name == name]
-
-        def ours(index: int) -> object:
-            if name == "MAX_SIZE":
-                return opencv.to_planes(photo, fit(SIZE, 640))
-            return opencv.apply_plan(planes, draw_plans(steps, index, "", SIZE, None, 1)[0])
-
-        # Albumentations returns views for flips and turns, which an encoder would have to copy.
-        theirs = milliseconds(lambda _: np.ascontiguousarray(twins[name](image=rgb)["image"]))
-        row(name, f"{(mine := milliseconds(ours)):.2f}", f"{theirs:.2f}", f"{theirs / mine:.1f}")
-
-    header("one 1080p frame, one thread", "ms", "Albumentations ms", "ratio")
-    for name in twins:
-        compare(name)
-
-
 if __name__ == "__main__":
     print(f"{machine()}; median of {REPEATS}")
     with tempfile.TemporaryDirectory() as folder:
         kinds_and_layouts(Path(folder))
-    effects()

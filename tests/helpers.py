@@ -16,6 +16,7 @@ import numpy as np
 from PIL import Image
 
 from yolo_augment import samples
+from yolo_augment.effects.recipe import unused_effects
 from yolo_augment.settings.load import load_settings
 
 ROOT = Path(__file__).parent.parent
@@ -25,6 +26,12 @@ BOX = "0 0.5 0.5 0.25 0.25\n"
 
 def default_settings(**flags):
     return load_settings([ROOT / "config.py"], 7, flags)
+
+
+def always(*names):
+    """Steps with p = 1 and their default values."""
+    recipe = default_settings().recipe
+    return [step._replace(p=1) for step in (*recipe, *unused_effects(recipe)) if step.name in names]
 
 
 @functools.cache

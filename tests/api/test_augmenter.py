@@ -7,13 +7,15 @@ import pickle
 import cv2
 import numpy as np
 import pytest
-from helpers import default_settings, picture
+from helpers import always, picture
 
 from yolo_augment import Augmenter, bbox_utils
 from yolo_augment.effects.draw import draw_plans
 from yolo_augment.effects.registry import EFFECTS
-from yolo_augment.images.decode import SourceImage
+from yolo_augment.images.decode import SourceImage, open_image
 from yolo_augment.render import opencv
+from yolo_augment.render.base import RenderRequest
+from yolo_augment.render.rgb import render_rgb
 
 IMAGE, BOXES = picture(), [[0.5, 0.5, 0.25, 0.25]]
 GEOMETRY = {name: {"p": 0.6} for name in ("horizontal_flip", "vertical_flip", "quarter_turn", "affine", "shear")}
@@ -60,13 +62,20 @@ def test_markers_masks_and_every_kind_of_label_agree_within_a_pixel(max_size):
 
 @pytest.mark.parametrize("name", EFFECTS)
 def test_rgb_copies_are_the_commands_copies(name):
-    image, steps = (
-        SourceImage((320, 240), picture((320, 240))),
-        [step._replace(p=1) for step in default_settings().recipe if step.name == name],
-    )
+    image, steps = SourceImage((320, 240), picture((320, 240))), always(name, *["affine"] * (name == "fill"))
     (plan,) = draw_plans(steps, 0, "a", image.size, None, 1)
-    ours = opencv.to_planes(SourceImage(plan.size, opencv.render_rgb(image, plan)), plan.size)
-    assert min(map(cv2.PSNR, ours, opencv.apply_plan(opencv.to_planes(image, image.size), plan))) > 38
+    ours = opencv.to_planes(SourceImage(plan.size, render_rgb(image, plan)), plan.size)
+    ((copy,),) = opencv.OpenCvRenderer(100).render([RenderRequest("a", image, {1: plan})])
+    written = opencv.to_planes(open_image(copy.pixels.to_jpeg(), 1), plan.size)
+    assert min(map(cv2.PSNR, ours, written)) > 38
+
+
+def test_a_cutout_hides_labels_and_masks_but_a_mosaic_needs_a_dataset():
+    augment = Augmenter({"cutout": {"p": 1, "side": (1, 1)}})
+    out = augment(picture(), boxes=[[0.5, 0.5, 0.2, 0.2]], mask=np.ones((64, 96), np.uint8))
+    assert not (len(out.boxes) or out.mask.any() or out.image.any())
+    with pytest.raises(ValueError, match="AugmentedDataset"):
+        Augmenter({"mosaic": {"p": 0.5}})
 
 
 def test_numpy_moves_boxes_as_dali_does():

@@ -2,11 +2,13 @@ import cmath
 import itertools
 import math
 
+import cv2
 import numpy as np
 import pytest
 from helpers import default_settings, picture
 
-from yolo_augment.effects.draw import draw_plans
+from yolo_augment.common.geometry import projected
+from yolo_augment.effects.draw import Scene, draw_plans
 from yolo_augment.images.decode import SourceImage
 from yolo_augment.render import opencv
 
@@ -97,3 +99,33 @@ def test_draws_depend_on_the_seed_and_the_name_but_not_on_n():
 
     assert matrices(1, "a", 20)[:7] == matrices(1, "a", 7)
     assert matrices(2, "a", 7) != matrices(1, "a", 7) != matrices(1, "b", 7)
+
+
+def drawn(name, boxes=None, seed=0, **values):
+    recipe = default_settings(recipe={name: {"p": 1, **values}}, num_augmentations=0).recipe
+    return draw_plans(recipe, seed, "a", SIZE, None, 1, scene=Scene(boxes))[0]
+
+
+def test_an_object_crop_keeps_an_object_whole_and_shows_no_fill():
+    box = np.array([[0.7, 0.1, 0.95, 0.3]])
+    for seed in range(100):
+        matrix = drawn("object_crop", box, seed, side=(0.1, 0.6)).label_matrix()
+        assert (np.abs(projected(box.reshape(2, 2), matrix) - 0.5) <= 0.5 + 1e-9).all()
+        assert (np.abs(projected(np.array([[0, 0], [1, 1]]), matrix) - 0.5) >= 0.5 - 1e-9).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "measure", "grows"),
+    [
+        ("gamma", {"exponent": (2, 2)}, np.mean, False),
+        ("clahe", {}, lambda luma: cv2.Laplacian(luma, cv2.CV_32F).std(), True),
+        ("sharpen", {}, lambda luma: cv2.Laplacian(luma, cv2.CV_32F).std(), True),
+        ("rain", {}, lambda luma: np.abs(np.diff(luma * 1.0, axis=1)).mean(), True),
+        ("snow", {}, np.mean, True),
+        ("glare", {}, np.mean, True),
+    ],
+)
+def test_each_effect_on_light_moves_its_own_measure(name, values, measure, grows):
+    planes = opencv.to_planes(SourceImage(SIZE, picture(SIZE)), SIZE)
+    ratio = measure(opencv.apply_plan(planes, drawn(name, **values))[0]) / measure(planes[0])
+    assert ratio > 1.05 if grows else ratio < 0.95

@@ -265,3 +265,36 @@ def test_editing_a_class_in_the_users_own_module_makes_the_outputs_again(project
         method = f"def __call__(self, plan, rng): plan.recolour(offset={levels})"
         (project.folder / "tints.py").write_text(f"class Tint:\n    {method}")
         assert "7 copies" in project.run()
+
+
+def test_a_function_of_pixels_runs_on_each_copy_that_draws_it(project, device):
+    project.add("a.png", image=encode(np.full((64, 96, 3), 40, np.uint8), "PNG"))
+    project.configure(
+        "def invert(plan, rng):\n    plan.retouch(lambda rgb: 255 - rgb)\n"
+        'RECIPE = {"invert": {"p": 0.5}, "affine": {"p": 1}}'
+    )
+    project.run("--device", device)
+    copies = [as_trainer_reads(data) for name, data in project.files().items() if name.endswith(".jpg")]
+    assert {round(copy[32, 48, 0] / 5) * 5 for copy in copies} == {40, 215}
+
+
+@pytest.mark.parametrize(
+    ("result", "message"),
+    [("rgb[:, ::-1]", "moves pixels"), ("np.roll(rgb, 9, 0)", "moves pixels"), ("rgb[5:]", "shape that it was given")],
+)
+def test_a_function_that_moves_pixels_is_refused(project, result, message):
+    project.add("a.jpg")
+    project.configure(
+        f"import numpy as np\ndef mine(plan, rng):\n    plan.retouch(lambda rgb: {result})\n"
+        f'RECIPE["mine"] = {{"p": 0.1}}'
+    )
+    assert message in project.run(code=2)
+
+
+def test_an_own_effect_with_a_built_in_name_gets_only_its_own_values(project):
+    project.add("a.jpg")
+    project.configure(
+        'def gamma(plan, rng):\n    plan.recolour(gain=0)\nRECIPE["gamma"] = {"p": 1}\nRECIPE["fog"]["p"] = 0'
+    )
+    project.run("-n", 1)
+    assert as_trainer_reads(project.files()["images/a_1.jpg"]).max() < 3

@@ -207,3 +207,16 @@ def test_the_training_example_learns():
     lines = subprocess.check_output([sys.executable, "-m", "examples.train"], cwd=ROOT, text=True).splitlines()
     losses = [float(line.split()[-1]) for line in lines if line.startswith("epoch")]
     assert len(losses) > 2 and losses[-1] < 0.7 * losses[0]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_mosaics_and_pasted_objects_have_their_masks_and_the_same_pixels_from_dali(project, markers, device):
+    recipe = {"mosaic": {"p": 1}, "copy_paste": {"p": 1}}
+    dataset = AugmentedDataset(project.source, size=128, seed=0, recipe=recipe, label_kind="polygon")
+    dataset.set_epoch(0)
+    (batch,) = DaliBatches(dataset, len(dataset), shuffle=False, device=device)
+    items = [dataset[index] for index in range(len(dataset))]
+    for item, image in zip(items, batch["images"].cpu()):
+        assert ((item["image"][0] > 127) != (item["mask"] > 0)).float().mean() < 0.03
+        assert ((item["image"][0] > 127) != (image[0] > 127)).float().mean() < 0.01
+    assert max(len(item["polygons"]) for item in items) >= 4

@@ -5,14 +5,15 @@ import re
 import cv2
 import numpy as np
 import pytest
-from helpers import as_trainer_reads, default_settings, encode, picture, rows
+from helpers import always, as_trainer_reads, default_settings, encode, picture
+from marker_helpers import FINE, box_error, draw, marker_photo, outputs, squircle
 from nvidia.dali import backend
 
 from augment import augmentation_graph
 from yolo_augment.copies import scene_of
 from yolo_augment.effects.draw import draw_plans
 from yolo_augment.effects.partners import PartnerPool
-from yolo_augment.effects.recipe import Step, unused_effects
+from yolo_augment.effects.recipe import Step
 from yolo_augment.effects.registry import EFFECTS
 from yolo_augment.formats.yolo_rows import parse
 from yolo_augment.images.decode import open_image
@@ -24,43 +25,18 @@ from yolo_augment.render.dali.feed import EXTRAS, for_dali
 from yolo_augment.render.dali.pipeline import DaliOptions
 from yolo_augment.render.dali.renderer import DaliRenderer
 from yolo_augment.render.opencv import OpenCvRenderer
-from yolo_augment.render.rgb import render_rgb
 
 GEOMETRY = """
 RECIPE = {name: RECIPE[name] for name in ("horizontal_flip", "affine", "motion_blur")}
 """
 MORE_GEOMETRY = """
 RECIPE |= {name: {"p": 0.5} for name in ("vertical_flip", "quarter_turn", "shear", "gaussian_blur", "grey", "noise")}
+RECIPE |= {name: {"p": 0.5} for name in ("random_crop", "object_crop", "perspective")}
+RECIPE["random_crop"]["side"] = RECIPE["object_crop"]["side"] = (0.75, 1)
 MAX_SIZE = 400
 """
+PERSPECTIVE = 'RECIPE["perspective"] = {"p": 0.5, "strength": (0.05, 0.1)}\n'
 SIZES = [(480, 270), (271, 481)]
-FINE = 4  # markers are drawn, and found, at this many times the resolution
-
-
-def draw(size, outlines):
-    canvas = np.zeros((size[1] * FINE, size[0] * FINE), np.uint8)
-    for outline in outlines:
-        cv2.fillPoly(canvas, [np.rint((outline * canvas.shape[::-1] - 0.5) * 16).astype(np.int32)], 255, shift=4)
-    return canvas
-
-
-def marker_photo(size, outlines):
-    return encode(cv2.resize(draw(size, outlines), size, interpolation=cv2.INTER_AREA), quality=98)
-
-
-def squircle(x, y, width, height):
-    rays = np.exp(1j * np.linspace(0, 2 * np.pi, 400)).view(float).reshape(-1, 2)
-    return rays / np.linalg.norm(rays, 4, axis=1, keepdims=True) * [width / 2, height / 2] + [x, y]
-
-
-def copies(project):
-    """Each written copy's bright pixels, its size, and its rows."""
-    found = sorted(project.output.glob("images/*_*.jpg"))
-    assert found
-    for path in found:
-        image = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
-        bright = cv2.resize(image, None, fx=FINE, fy=FINE) > 127
-        yield bright, np.array(image.shape[::-1]), rows(project.output / f"labels/{path.stem}.txt")
 
 
 @pytest.mark.parametrize("more", ["", MORE_GEOMETRY], ids=["default", "extra effects"])
@@ -72,13 +48,10 @@ def test_markers_lie_within_a_pixel_of_their_boxes(project, device, more):
     project.configure(GEOMETRY + more)
     project.run("--device", device, "-n", 12)
     whole = cut = 0
-    for bright, size, labels in copies(project):
+    for bright, size, labels in outputs(project):
         assert labels or bright.mean() < 0.012
         for _, *box in labels:
-            left, top, width, height = np.array(cv2.boundingRect(bright.astype(np.uint8))) / FINE
-            centre, half = np.array(box[:2]) * size, np.array(box[2:]) * size / 2
-            error = np.abs([*(centre - half - (left, top)), *(centre + half - (left + width, top + height))]).max()
-            at_edge = min(*(centre - half), *(size - centre - half)) < 2
+            error, at_edge = box_error(bright, size, box)
             assert error <= (4 if at_edge else 1)  # a cut at a shallow angle ends in a tip thinner than a pixel
             whole, cut = whole + (not at_edge), cut + at_edge
     assert whole > 100 and cut > 10
@@ -91,9 +64,9 @@ def test_outlines_cover_their_markers(project, device, kind, least):
         rectangle = cv2.boxPoints((np.array(size) / 2, (150, 50), 40 * index + 10)) / size
         outline = rectangle if kind == "obb" else star + np.array([0.35 + 0.1 * index, 0.5])
         project.add(f"m{index}.jpg", "0 " + " ".join(map(str, outline.ravel())), marker_photo(size, [outline]))
-    project.configure(GEOMETRY)
+    project.configure(GEOMETRY + PERSPECTIVE * (kind == "polygon"))
     project.run("--device", device, "-n", 20, "--label-kind", kind)
-    for bright, size, (label,) in copies(project):
+    for bright, size, (label,) in outputs(project):
         drawn = draw(size, [np.reshape(label[1:], (-1, 2))]) > 0
         assert (drawn & bright).sum() / (drawn | bright).sum() >= least
 
@@ -104,10 +77,10 @@ def test_keypoints_land_within_a_pixel(project, device):
     for index, size in enumerate(SIZES):
         dots = [squircle(*point, *np.divide(10, size)) for point in points]
         project.add(f"m{index}.jpg", label, marker_photo(size, dots))
-    project.configure(GEOMETRY + "KPT_SHAPE = (3, 3)\nFLIP_IDX = [1, 0, 2]")
+    project.configure(GEOMETRY + PERSPECTIVE + "KPT_SHAPE = (3, 3)\nFLIP_IDX = [1, 0, 2]")
     project.run("--device", device, "-n", 40)
     invisible = 0
-    for bright, size, (row,) in copies(project):
+    for bright, size, (row,) in outputs(project):
         dots = (cv2.connectedComponentsWithStats(bright.astype(np.uint8))[3][1:] + 0.5) / FINE
         keypoints = np.reshape(row[5:], (3, 3))
         assert keypoints[0, 0] < keypoints[1, 0]  # the left one is still on the left after a flip
@@ -122,11 +95,6 @@ def rendered(renderer, image, plans, prepared=opencv.decoded):
     """Each copy as a trainer would read it."""
     batches = renderer.render(prepared(RenderRequest("", image, dict(enumerate(plans)))))
     return [as_trainer_reads(copy.pixels.to_jpeg()) for batch in batches for copy in batch]
-
-
-def always(*names):
-    recipe = default_settings().recipe
-    return [step._replace(p=1) for step in (*recipe, *unused_effects(recipe)) if step.name in names]
 
 
 def sepia(plan, rng):
@@ -157,14 +125,6 @@ def test_the_graph_agrees_with_opencv(name, device_id):
         plans = draw_plans(recipe, seed, "a", size, max_size, 1, scene=scene)
         ours, theirs = rendered(OpenCvRenderer(95), image, plans), rendered(dali, image, plans, for_dali)
         assert cv2.PSNR(*ours, *theirs) >= 38
-
-
-@pytest.mark.parametrize("name", list(EFFECTS))
-def test_rgb_rendering_agrees_with_planar(name):
-    image = open_image(encode(picture((320, 200)), "PNG"), 10)
-    (plan,) = draw_plans(always(name, *(["affine"] if name == "fill" else [])), 0, "a", image.size, None, 1)
-    (planar,) = rendered(OpenCvRenderer(95), image, [plan])
-    assert cv2.PSNR(planar, as_trainer_reads(encode(render_rgb(image, plan), quality=95))) >= 37
 
 
 def test_max_size_antialiases():

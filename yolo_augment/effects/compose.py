@@ -18,11 +18,12 @@ NEED_PARTNERS = ("mosaic", "copy_paste")
 MOSAIC_CENTRE = (0.3, 0.7)
 PARTNER_TRIES = 4  # to find one that has an object
 SMALLEST_PASTE, LARGEST_PASTE = 4, 0.6  # pixels, and a fraction of each side of the frame
+SLIVER = 0.2  # of its frame; a thinner object at the edge may be a mere corner of one
 CARRIED_ALONG = 0.5  # another object that lies this far within a pasted outline is pasted with its label
 
 
 class Partners(Protocol):
-    def photo(self, rng: Random) -> Photo:
+    def photo(self, rng: Random, with_objects: bool = False) -> Photo:
         """Return a training photo, no larger than the one that is being copied."""
         ...
 
@@ -71,7 +72,7 @@ def _show_in(plan: Plan, rng: Random, cell: Size, scale: float) -> None:
 def copy_paste(plan: Plan, rng: Random, partners: Partners, count: Range, scale: Range) -> None:
     for _ in range(rng.randint(*map(round, count))):
         for _ in range(PARTNER_TRIES):
-            photo = partners.photo(rng)
+            photo = partners.photo(rng, with_objects=True)
             if rows := _pastable(photo):
                 plan.patches += (_pasted(plan, rng, photo, rng.choice(rows), rng.uniform(*scale)),)
                 break
@@ -79,7 +80,8 @@ def copy_paste(plan: Plan, rng: Random, partners: Partners, count: Range, scale:
 
 def _pastable(photo: Photo) -> list[int]:
     labels = photo.labels
-    rows = np.flatnonzero((labels.extents * photo.image.size).min(1) >= SMALLEST_PASTE).tolist()
+    is_sliver = (np.abs(labels.boxes - 0.5) > 0.499).any(1) & (labels.extents.min(1) < SLIVER)
+    rows = np.flatnonzero(((labels.extents * photo.image.size).min(1) >= SMALLEST_PASTE) & ~is_sliver).tolist()
     return [row for row in rows if not (labels.details and labels.details[row].is_crowd)]
 
 

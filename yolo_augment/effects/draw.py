@@ -31,7 +31,7 @@ class Scene(NamedTuple):
     """What effects may know besides a photo's size."""
 
     boxes: np.ndarray | None = None
-    partner: Callable[[random.Random], Photo] = lambda rng: _STAND_IN
+    partner: Callable[[random.Random, bool], Photo] = lambda rng, with_objects: _STAND_IN
     frame: Size | None = None  # a copy of any other size is letterboxed to this
 
 
@@ -59,8 +59,8 @@ class Drawing:
         plan.pending, plan.boxes = (), None
         return plan
 
-    def photo(self, rng: random.Random) -> Photo:
-        return self._scene.partner(rng)
+    def photo(self, rng: random.Random, with_objects: bool = False) -> Photo:
+        return self._scene.partner(rng, with_objects)
 
     def plan(self, photo: Photo, rng: random.Random) -> Plan:
         """Return a partner's plan, without what the copy applies to all of its frame."""

@@ -18,14 +18,15 @@ class PartnerPool:
         self._parts: dict[int, Sequence[Photo]] = {}
         self._decoded: dict[tuple[str, int], Photo] = {}
 
-    def draw(self, host: Photo, long_side: int, rng: Random) -> Photo:
-        """Return a partner no larger than this. The host stands in for one that is faulty, or if there is none."""
+    def draw(self, host: Photo, long_side: int, rng: Random, with_objects: bool) -> Photo:
+        """Return a partner no larger than this. The host stands in for one that is faulty, unsuited or missing."""
         with contextlib.suppress(Rejected, OSError):
             if self._count:
                 index = rng.randrange(self._count)
                 if index not in self._parts:
+                    self._parts[index] = ()  # which stands if it cannot be read
                     self._parts[index] = self._read(index)
-                if parts := self._parts[index]:
+                if parts := [part for part in self._parts[index] if len(part.labels.classes) or not with_objects]:
                     return self._shrunk(rng.choice(parts), long_side)
         return self._shrunk(host, long_side)
 
