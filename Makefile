@@ -12,9 +12,9 @@ $(BIN)/.torch: $(BIN)/.installed requirements-torch.txt
 	$(BIN)/pip install --quiet -r requirements-torch.txt
 	touch $@
 
-$(BIN)/.peers: $(BIN)/.installed benchmarks/requirements.txt
+$(BIN)/.peers: $(BIN)/.torch benchmarks/requirements.txt
 	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
-	$(BIN)/pip install --quiet --no-deps sahi==0.12.8 ultralytics==8.4.190
+	$(BIN)/pip install --quiet --no-deps sahi==0.12.8 ultralytics==8.4.190 torchvision
 	touch $@
 
 demo: $(BIN)/.installed

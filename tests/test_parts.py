@@ -33,7 +33,7 @@ def test_an_object_no_larger_than_the_overlap_is_whole_in_some_tile(width, tile,
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [
-        (["--tile", 200], {(200, 200)}),
+        (["--tile", 200, "--max-size", 150], {(200, 200), (150, 150)}),
         (["--tile", 320, "--resize", 200], {(200, 200)}),
         (["--resize", "200x160"], {(200, 160)}),
         (["--resize", "200x160", "--resize-mode", "stretch"], {(200, 160)}),

@@ -89,7 +89,7 @@ def read_dataset(
         classes = classes.with_distinct_names()
         rules = replace(rules, names=tuple(classes.names))
     notes = [_describe_splits(layout, listing), _describe_labels(read)] if listing.sources else []
-    if options.class_map and labelled:
+    if options.class_map and (labelled or classes.names):
         classes, class_map = map_classes(options.class_map, classes)
         rules = replace(rules, class_map=class_map, mapped_names=tuple(classes.names))
         masks_stay = " The values in masks stay as they are." if has_masks else ""

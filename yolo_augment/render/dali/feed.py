@@ -49,16 +49,21 @@ def extras_of(requests: Sequence[RenderRequest]) -> set[str]:
 
 
 def for_dali(request: RenderRequest) -> list[RenderRequest]:
-    """Do what the graph cannot: call a user's functions, and render the patches, which come from other photos."""
-    plans = {number: _with_rendered_patches(plan) if plan.patches else plan for number, plan in request.plans.items()}
-    plain = {number: plan for number, plan in plans.items() if not plan.retouches}
-    requests = [RenderRequest(request.name, as_file(request.image), plain)] if plain else []
-    image = request.image if len(plain) == len(plans) else request.image.decoded()
+    """Do what the graph cannot: call a user's functions, and render the patches, which come from other photos.
+
+    The graph shrinks a sample once, so a tile's original is a request of its own if MAX_SIZE shrinks its copies.
+    """
+    name, image, plans = request
+    by_size: dict[Size, dict[int, Plan]] = {}
+    own = []
     for number, plan in plans.items():
+        plan = _with_rendered_patches(plan) if plan.patches else plan
         if plan.retouches:
-            own = {number: replace(plan, retouches=())}
-            requests.append(RenderRequest(request.name, as_file(retouched(image, plan)), own))
-    return requests
+            image = image.decoded()
+            own.append(RenderRequest(name, as_file(retouched(image, plan)), {number: replace(plan, retouches=())}))
+        else:
+            by_size.setdefault(plan.source_size, {})[number] = plan
+    return [*(RenderRequest(name, as_file(request.image), same) for same in by_size.values()), *own]
 
 
 def as_file(image: SourceImage) -> SourceImage:
