@@ -10,7 +10,7 @@ if __name__ == "__main__":  # before the imports, which take half a second
 import argparse
 import contextlib
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
@@ -20,8 +20,9 @@ from nvidia.dali.data_node import DataNode as Node
 from yolo_augment.commands import cli, console, signals
 from yolo_augment.commands.init import init
 from yolo_augment.commands.summary import print_summary
-from yolo_augment.common.cancel import Cancelled
+from yolo_augment.common.cancel import Cancelled, CancelToken
 from yolo_augment.common.errors import CannotRun, Fatal
+from yolo_augment.job.making import Progress
 from yolo_augment.job.opening import open_journal
 from yolo_augment.job.runner import Runner
 from yolo_augment.render.base import Rendered
@@ -144,16 +145,24 @@ class WriterPool:
 # ---- The polling loop ----
 
 
-def augment(settings: Settings, args: argparse.Namespace) -> int:
-    """Do all that is new, again and again until stopped, and return the exit code."""
+@contextlib.contextmanager
+def started(
+    settings: Settings, progress: Progress, prune: bool, rebuild: bool
+) -> Iterator[tuple[Runner, CancelToken, str]]:
+    """Take the output folder and start the workers. Gives a runner, what stops it, and a line on the devices chosen."""
     parts = DaliParts(augmentation_graph, WriterPool)
     with (
         signals.cancel_on_signal() as cancel,
         contextlib.closing(open_journal(settings, cancel)) as journal,
         start_workers(settings.options(DeviceOptions), parts, cancel) as (dispatcher, choice),
     ):
+        yield Runner(settings, journal, dispatcher, cancel, progress, prune, rebuild), cancel, choice
+
+
+def augment(settings: Settings, args: argparse.Namespace) -> int:
+    """Do all that is new, again and again until stopped, and return the exit code."""
+    with started(settings, console.progress, args.prune, args.rebuild) as (runner, cancel, choice):
         console.say(choice)
-        runner = Runner(settings, journal, dispatcher, cancel, console.progress, args.prune, args.rebuild)
         while True:
             try:
                 summary = runner.run()

@@ -14,13 +14,8 @@ from typing import Any
 from yolo_augment import augment
 from yolo_augment.api.keywords import ALL_KEYWORDS, PathLike, settings_from
 from yolo_augment.api.main_job import RunSummary
-from yolo_augment.commands.signals import cancel_on_signal
 from yolo_augment.common.cancel import Cancelled
 from yolo_augment.common.errors import CannotRun
-from yolo_augment.job.opening import open_journal
-from yolo_augment.job.runner import Runner
-from yolo_augment.workers.devices import DaliParts, start_workers
-from yolo_augment.workers.options import DeviceOptions
 from yolo_augment.workers.processes import end_with_parent, tune_process
 
 
@@ -47,13 +42,8 @@ def _one_pass(keywords: Mapping[str, Any], config: PathLike | None, prune: bool,
     logger, log = logging.getLogger("yolo_augment"), logging.handlers.BufferingHandler(sys.maxsize)
     logger.addHandler(log)
     logger.setLevel(logging.INFO)
-    parts = DaliParts(augment.augmentation_graph, augment.WriterPool)
-    with (
-        cancel_on_signal() as cancel,
-        contextlib.closing(open_journal(settings, cancel)) as journal,
-        start_workers(settings.options(DeviceOptions), parts, cancel) as (dispatcher, choice),
-    ):
-        summary = Runner(settings, journal, dispatcher, cancel, _no_progress_bar, prune, rebuild).run()
+    with augment.started(settings, _no_progress_bar, prune, rebuild) as (runner, cancel, choice):
+        summary = runner.run()
         cancel.check()
     values: dict[str, Any] = vars(summary) | {
         "left_out": dict(summary.left_out),
