@@ -144,3 +144,11 @@ def test_coco_output_lists_each_tile(project):
         ("a_x32_y0.jpg", 64),
     ]
     assert [each["bbox"] for each in coco["annotations"]] == [pytest.approx([4.8, 24, 9.6, 16], abs=0.1)]
+
+
+def test_labels_and_masks_end_where_a_tile_meets_its_letterbox(project):
+    project.add("a.jpg", "0 0.5 0.5 0.9 0.9", project.photo((192, 64)))
+    project.put("masks/a.png", encode(np.ones((64, 192), np.uint8), "PNG"))
+    project.run("--tile", 64, "--tile-overlap", 0, "--resize", "128x64", "-n", 0)
+    assert rows(project.output / "labels/a_x64_y0.txt") == [pytest.approx([0, 0.5, 0.5, 0.5, 0.9], abs=1e-4)]
+    assert cv2.boundingRect(cv2.imread(str(project.output / "masks/a_x64_y0.png"), 0)) == (32, 0, 64, 64)

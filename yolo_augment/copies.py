@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -19,6 +20,8 @@ from yolo_augment.labels.model import Fitted, LabelRules, Labels
 from yolo_augment.labels.move import Motion, MoveOptions, move
 from yolo_augment.photo import Photo
 from yolo_augment.plan import Copy, Patch, Plan
+
+CLEAR_SHARE = 0.03  # of a copy: what crops and patches leave of an object keeps its label from this size on
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,8 @@ def motion(labels: Labels, image_size: Size, plan: Plan, shrunk_by: float = 1.0)
         ]
         matrix = (to_cell @ as_3x3(matrix))[: len(matrix)]
     shrunk_by *= max(image_size) / max(plan.source_size)
-    return Motion(labels, matrix, place.size, shrunk_by, _covers(plan.patches, place))
+    clear_area = CLEAR_SHARE * math.prod(plan.size) if plan.crops or plan.window else math.inf
+    return Motion(labels, matrix, place.size, shrunk_by, _covers(plan.patches, place), clear_area)
 
 
 def label_copies(
@@ -101,7 +105,12 @@ def _layers(photo: Photo, plan: Plan) -> Iterator[tuple[Rect, Motion]]:
         if copy:
             partner, inner = copy
             own = motion(partner.labels, partner.image.size, inner, partner.shrunk_by)
-            yield place, own._replace(covers=_covers(plan.patches[above:], place))
+            yield (
+                place,
+                own._replace(
+                    covers=_covers(plan.patches[above:], place), clear_area=CLEAR_SHARE * math.prod(plan.size)
+                ),
+            )
 
 
 def _covers(patches: Sequence[Patch], place: Rect) -> list[Cover]:

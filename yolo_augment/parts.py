@@ -15,12 +15,14 @@ from yolo_augment.common.text import StrEnum
 from yolo_augment.datasets.source import ReadLimits, Sample, Source, read_sample
 from yolo_augment.effects.partners import PartnerPool
 from yolo_augment.images.decode import SourceImage
-from yolo_augment.labels.masks import MaskOptions
+from yolo_augment.labels.layers import placed
+from yolo_augment.labels.masks import Mask, MaskOptions
 from yolo_augment.labels.model import Fitted, LabelRules, Labels
 from yolo_augment.labels.move import Motion, MoveOptions, move
 from yolo_augment.photo import Photo
 
 MOST_TILES = 10_000
+CLEAR_AREA = 16 * 16  # pixels: a part of an object that is this large keeps its label
 
 
 class ResizeMode(StrEnum):
@@ -55,11 +57,18 @@ class Frame(NamedTuple):
     place: Rect  # and a crop beyond the picture
     size: Size
 
+    @property
+    def shown(self) -> Rect:
+        """The part of the picture that is no bar."""
+        shown = self.place.overlap(Rect(0, 0, *self.size))
+        assert shown
+        return shown
+
     def matrix(self, photo: Size) -> np.ndarray:
-        """Return the matrix for normalised coordinates."""
-        scale = np.divide(self.place.size, self.cut.size)
-        shift = (self.place.left, self.place.top) - scale * (self.cut.left, self.cut.top)
-        return np.column_stack([np.diag(scale * photo), shift]) / np.array(self.size)[:, None]
+        """Return the matrix from the photo's normalised coordinates to those of what is shown."""
+        scale, place = np.divide(self.place.size, self.cut.size), self.place.within(self.shown)
+        shift = (place.left, place.top) - scale * (self.cut.left, self.cut.top)
+        return np.column_stack([np.diag(scale * photo), shift]) / np.array(self.shown.size)[:, None]
 
 
 class Part(NamedTuple):
@@ -79,7 +88,9 @@ def parts_of(sample: Sample, is_held_out: bool, options: PartOptions) -> list[Pa
     parts = []
     for frame, fitted in zip(frames, move([_motion(sample.parsed.labels, size, frame) for frame in frames], options)):
         suffix = f"_x{frame.cut.left}_y{frame.cut.top}" if options.tile else ""
-        mask = sample.mask and sample.mask._replace(values=sample.mask.moved(frame.matrix(size), frame.size, options))
+        if frame.shown.size != frame.size:
+            fitted = fitted._replace(labels=placed(fitted.labels, frame.shown, frame.size))
+        mask = sample.mask and _mask(sample.mask, size, frame, options)
         pixels = SourceImage(frame.size, _pixels(image, frame))
         photo = Photo(sample.name + suffix, pixels, fitted.labels, mask, _shrunk_by(frame))
         parts.append(Part(suffix, photo, fitted, frame.cut))
@@ -123,7 +134,15 @@ def _shrunk_by(frame: Frame) -> float:
 def _motion(labels: Labels, size: Size, frame: Frame) -> Motion:
     (left, top, width, height), corners = frame.cut, labels.boxes * (size * 2)
     is_near = (corners[:, 2:] > (left, top)).all(1) & (corners[:, :2] < (left + width, top + height)).all(1)
-    return Motion(labels.keep(is_near), frame.matrix(size), frame.size, _shrunk_by(frame), is_original=True)
+    return Motion(
+        labels.keep(is_near), frame.matrix(size), frame.shown.size, _shrunk_by(frame), (), CLEAR_AREA, is_original=True
+    )
+
+
+def _mask(mask: Mask, size: Size, frame: Frame, options: MaskOptions) -> Mask:
+    values = mask.blank(frame.size, options)
+    values[frame.shown.slices] = mask.moved(frame.matrix(size), frame.shown.size, options)
+    return mask._replace(values=values)
 
 
 def _pixels(image: SourceImage, frame: Frame) -> np.ndarray:

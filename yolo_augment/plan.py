@@ -70,6 +70,7 @@ class Plan:
     jpeg_quality: int | None = None
 
     window: Rect | None = None  # in a mosaic: the photo's own cell
+    crops: bool = False  # so a small part of a large object can fill much of the frame
     effects: tuple[str, ...] = ()
     boxes: np.ndarray | None = None  # the photo's, for effects to aim at
     pending: tuple[Callable[..., Any], ...] = ()  # effects that wait until the frame is final

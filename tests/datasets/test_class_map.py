@@ -67,3 +67,10 @@ def test_named_formats_are_read_by_the_old_names_and_written_by_the_new(project)
     names = {category["id"]: category["name"] for category in coco["categories"]}
     assert [names[each["category_id"]] for each in coco["annotations"]] == ["vehicle", "vehicle", "bus"]
     assert len(names) == 2 and "4 skipped" in text
+
+
+def test_ids_for_a_coco_source_are_its_category_ids(project):
+    add_yaml_dataset(project, str(NAMES))
+    project.run("-n", 0, "--format", "coco", "--output", "coco")
+    project.configure("CLASS_MAP = {2: None, 4: 1}")
+    assert "the output's classes are car, tree." in project.run("-n", 0, "--source", "coco")

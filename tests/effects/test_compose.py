@@ -91,3 +91,15 @@ def test_cutout_shows_the_fill_in_the_image_and_in_the_mask(project):
     project.run("-n", 1)
     image, mask = (cv2.imread(str(project.output / path), 0) for path in ("images/a_1.jpg", "masks/a_1.png"))
     assert (mask == 255).any() and ((image > 115) == (mask == 255)).all()
+
+
+def test_an_object_that_fills_a_crop_or_a_cell_keeps_its_label(project):
+    project.add("a.jpg", "0 0 0 1 0 1 0.5 1 1 0 1")
+    project.add("b.jpg", "0 0 0 0.1 0 0.1 0.05 0.1 0.1 0 0.1\n0 0 0 1 0 1 0.5 1 1 0 1")
+    project.configure(
+        'RECIPE = {name: {"p": 1} for name in ("mosaic", "copy_paste")}\n'
+        'RECIPE["random_crop"] = {"p": 1, "side": (0.2, 0.3)}'
+    )
+    project.run("--label-kind", "polygon")
+    for _, size, labels in outputs(project):
+        assert draw(size, [np.reshape(label[1:], (-1, 2)) for label in labels]).mean() > 0.9 * 255

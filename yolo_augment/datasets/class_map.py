@@ -38,13 +38,37 @@ def map_classes(stated: Stated, classes: Classes) -> tuple[Classes, ClassMap | N
     return classes._replace(names=new_names, other_keys=other_keys), class_map
 
 
+def with_category_names(stated: Stated, ids: Mapping[str, object]) -> Stated:
+    """Replace each id by the name of the category that has it. `ids` are by name."""
+
+    def name_of(number: int) -> str:
+        names = [name for name, own in ids.items() if str(own).removesuffix(".0") == str(number)]
+        if len(names) != 1:
+            raise Fatal(f"CLASS_MAP has the id {number}, which {len(names) or 'none'} of the COCO categories have")
+        return names[0]
+
+    named: dict[str | int, str | int | None] = {}
+    for key, value in stated.items():
+        name, target = (
+            name_of(key) if isinstance(key, int) else key,
+            name_of(value) if isinstance(value, int) else value,
+        )
+        if named.setdefault(name, target) != target:
+            raise _two_lines(name)
+    return named
+
+
+def _two_lines(name: str) -> Fatal:
+    return Fatal(f"CLASS_MAP has two lines for {name}, by its name and by its id")
+
+
 def _targets(stated: Stated, names: Sequence[str]) -> list[Target]:
     changed: dict[int, Target] = {}
     for key, value in stated.items():
         target = value if value is None or (isinstance(value, str) and value not in names) else _find(value, names)[0]
         for number in _find(key, names):
             if changed.setdefault(number, target) != target:
-                raise Fatal(f"CLASS_MAP has two lines for {names[number]}, by its name and by its id")
+                raise _two_lines(names[number])
     return [changed.get(number, number) for number in range(len(names))]
 
 

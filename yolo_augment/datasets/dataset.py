@@ -10,7 +10,7 @@ from typing import NamedTuple
 from yolo_augment.common.cancel import CancelToken
 from yolo_augment.common.text import count, some
 from yolo_augment.datasets.accounting import account, mask_notes
-from yolo_augment.datasets.class_map import map_classes
+from yolo_augment.datasets.class_map import Stated, map_classes, with_category_names
 from yolo_augment.datasets.class_names import find_classes
 from yolo_augment.datasets.label_kind import find_rules
 from yolo_augment.datasets.layout import Layout
@@ -90,12 +90,19 @@ def read_dataset(
         rules = replace(rules, names=tuple(classes.names))
     notes = [_describe_splits(layout, listing), _describe_labels(read)] if listing.sources else []
     if options.class_map and (labelled or classes.names):
-        classes, class_map = map_classes(options.class_map, classes)
+        classes, class_map = map_classes(_by_name(options.class_map, layout), classes)
         rules = replace(rules, class_map=class_map, mapped_names=tuple(classes.names))
         masks_stay = " The values in masks stay as they are." if has_masks else ""
         notes.append(f"With CLASS_MAP, the output's classes are {some(classes.names, 20)}.{masks_stay}")
     notes += mask_notes(layout, sources) + layout.notes + split_notes + unused.notes
     return Dataset(layout, listing, unlabelled, has_backgrounds, has_masks, unused.orphans, classes, rules, notes)
+
+
+def _by_name(stated: Stated, layout: Layout) -> Stated:
+    """A COCO file's ids are its own, and not the classes' numbers."""
+    if not layout.catalogue:
+        return stated
+    return with_category_names(stated, {name: each["id"] for name, each in layout.catalogue.categories.items()})
 
 
 class _LabelReading(NamedTuple):

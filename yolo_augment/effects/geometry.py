@@ -66,6 +66,7 @@ def _crop_around(plan: Plan, rng: Random, side: float, low: np.ndarray, high: np
     starts = [rng.uniform(max(0, end - side), min(start, 1 - side)) for start, end in zip(low, high)]
     right, down = ((0.5 - start - side / 2) * pixels / side for start, pixels in zip(starts, plan.size))
     plan.transform(1 / side, 0, 0, 1 / side, (right, down))
+    plan.crops = True
 
 
 @effect(strength=Between(0, 0.3, default=(0.05, 0.15)))

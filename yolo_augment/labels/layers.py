@@ -46,7 +46,7 @@ def with_hidden_keypoints(labels: Labels, size: Size, covers: Sequence[Cover]) -
 def silhouette(rings: Sequence[np.ndarray], size: Size) -> np.ndarray:
     """Return 255 inside rings that are given in pixels, and 0 outside."""
     canvas = np.zeros(size[::-1], np.uint8)
-    for ring in rings:
+    for ring in filter(len, rings):  # the frame may have left nothing of one
         cv2.fillPoly(canvas, [np.rint((ring - 0.5) * 16).astype(np.int32)], 255, shift=4)
     return canvas
 

@@ -1,5 +1,6 @@
 """Move labels with the matrix that moves the pixels, and drop those that leave the frame."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,8 +14,6 @@ from yolo_augment.labels import details, oriented, polygons
 from yolo_augment.labels.clip import clip, tighten_boxes
 from yolo_augment.labels.layers import Cover, hidden_shares, with_hidden_keypoints
 from yolo_augment.labels.model import ROUNDING, Fitted, LabelKind, Labels, indices_by_kind, join
-
-CLEAR_AREA = 16 * 16  # pixels
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,8 @@ class Motion(NamedTuple):
     size: Size  # the copy's
     shrunk_by: float = 1.0  # MAX_SIZE has made this many of the source's pixels into one
     covers: Sequence[Cover] = ()
-    is_original: bool = False  # a tile or a resized photo, which keeps every whole object and every clear part of one
+    clear_area: float = math.inf  # pixels; a part with so large a box keeps its label, however much the frame cuts off
+    is_original: bool = False  # a tile or a resized photo, which keeps every whole object, however small
 
 
 class _Batch(NamedTuple):
@@ -80,18 +80,17 @@ def _move_one_kind(
     labels, visible = _move_outlines(batch) if batch.labels.kind.is_outline else _move_boxes(batch, options.box_outline)
     if labels.details:
         labels = _move_details(batch._replace(labels=labels), visible)
+    uncovered = np.ones(len(visible))
     if any(motion.covers for motion in motions):
-        labels = _cover(labels, visible, motions, row_counts)
+        labels = _cover(labels, uncovered, motions, row_counts)
 
-    shrunk_by = np.array([motion.shrunk_by for motion in motions]).repeat(row_counts)
-    short_sides = (labels.extents * batch.sizes).min(1) * shrunk_by
-    large_enough = short_sides >= max(options.min_box_pixels - 1e-3, 0.1)
-    kept = (visible > 0) & (visible >= options.min_visible) & large_enough
-    if any(motion.is_original for motion in motions):
-        is_clear = large_enough & ((labels.extents * batch.sizes).prod(1) >= CLEAR_AREA) & (visible > 0)
-        kept |= np.repeat([motion.is_original for motion in motions], row_counts) & (
-            is_clear | (visible >= 1 - ROUNDING)
-        )
+    by_motion = np.array([(motion.shrunk_by, motion.clear_area, motion.is_original) for motion in motions])
+    shrunk_by, clear_area, is_original = by_motion.repeat(row_counts, 0).T
+    pixels, shown = labels.extents * batch.sizes, visible * uncovered
+    large_enough = pixels.min(1) * shrunk_by >= max(options.min_box_pixels - 1e-3, 0.1)
+    is_clear = (pixels.prod(1) * uncovered >= clear_area) & (uncovered >= options.min_visible)
+    kept = (shown > 0) & ((shown >= options.min_visible) | is_clear) & large_enough
+    kept |= (is_original > 0) & (visible >= 1 - ROUNDING)
     copy_of_row = np.arange(len(motions)).repeat(row_counts)
     kept_counts = np.bincount(copy_of_row[kept], minlength=len(motions))
     clipped = np.bincount(copy_of_row[kept & (visible < 1 - ROUNDING)], minlength=len(motions))
@@ -99,12 +98,12 @@ def _move_one_kind(
     return list(map(Fitted, labels.keep(kept).divide(kept_counts), clipped.tolist(), dropped.tolist()))
 
 
-def _cover(labels: Labels, visible: np.ndarray, motions: list[Motion], row_counts: np.ndarray) -> Labels:
-    """Take what is covered off `visible`, in place."""
+def _cover(labels: Labels, uncovered: np.ndarray, motions: list[Motion], row_counts: np.ndarray) -> Labels:
+    """Take what is covered off `uncovered`, in place."""
     parts = []
     for motion, own, end in zip(motions, labels.divide(row_counts), np.cumsum(row_counts).tolist()):
         if motion.covers:
-            visible[end - len(own.classes) : end] *= 1 - hidden_shares(own, motion.size, motion.covers)
+            uncovered[end - len(own.classes) : end] -= hidden_shares(own, motion.size, motion.covers)
             own = with_hidden_keypoints(own, motion.size, motion.covers)
         parts.append(own)
     return join(parts)
