@@ -76,6 +76,8 @@ def test_a_cutout_hides_labels_and_masks_but_a_mosaic_needs_a_dataset():
     assert not (len(out.boxes) or out.mask.any() or out.image.any())
     with pytest.raises(ValueError, match="AugmentedDataset"):
         Augmenter({"mosaic": {"p": 0.5}})
+    general = Augmenter(preset="general", seed=0)
+    assert max(len(general(picture(), boxes=[[0.5, 0.5, 0.2, 0.2]]).boxes) for _ in range(30)) == 1
 
 
 def test_numpy_moves_boxes_as_dali_does():

@@ -1,6 +1,7 @@
 """Augment one image at a time, in memory."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,8 @@ class Augmenter:
         self, recipe: Any = None, *, seed: int | None = None, config: PathLike | None = None, **settings: Any
     ) -> None:
         loaded = settings_from({**settings, "recipe": recipe}, config, COPY_KEYWORDS, copies=0)
+        if settings.get("preset") and recipe is None:
+            loaded = replace(loaded, recipe=tuple(step for step in loaded.recipe if not needs_partners([step])))
         if needs_partners(loaded.recipe):
             raise ValueError("mosaic and copy_paste need other photos, which only AugmentedDataset and run have")
         self._copier = Copier(loaded.options(CopyOptions), loaded.options(MaskOptions), loaded.flip_idx)
