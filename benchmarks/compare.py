@@ -25,6 +25,7 @@ class Case(NamedTuple):
     objects: int = 15
     suffix: str = ".jpg"
     copies: int = 7
+    max_size: int = 0
 
 
 CASES = {
@@ -36,6 +37,9 @@ CASES = {
     "n1": Case(200, (1920, 1080), copies=1),
     "n30": Case(16, (1920, 1080), copies=30),
     "thumbnails": Case(1000, (128, 96)),
+    "1080p-to-640": Case(300, (1920, 1080), max_size=640),
+    "4k-to-640": Case(100, (3840, 2160), max_size=640),
+    "16mp-to-640": Case(60, (4608, 3456), max_size=640),
 }
 MAIN_CASES = ("1080p", "640px")
 FOUR_EFFECTS = 'for name in ("fog", "shadow", "motion_blur"):\n    RECIPE[name]["p"] = 0\n'
@@ -48,6 +52,7 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)} (default: all)")
     parser.add_argument("--source", type=Path, help="use the boxes dataset in DIR/images and DIR/labels instead")
     parser.add_argument("--sources", type=int, help="how many sources to generate, or to repeat --source up to")
+    parser.add_argument("--max-size", type=int, default=0, help="for --source: shrink copies to this long side")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--owner-limit", type=float, default=120, help="seconds for the original set-up; 0 skips it")
     parser.add_argument("--command", help="time this installed yolo-augment instead of augment.py")
@@ -60,10 +65,11 @@ def main() -> None:
         with tempfile.TemporaryDirectory(dir=args.scratch) as folder:
             scratch, case = Path(folder), CASES.get(name, CASES["1080p"])
             if args.source:
+                case = case._replace(max_size=args.max_size)
                 source = gather(args.source, scratch / "in", args.sources)
             else:
                 source = generate(scratch / "in", args.sources or case.sources_a_core * usable_cores(), *case[1:4])
-            compare(name, source, scratch, case.copies, args)
+            compare(name, source, scratch, case, args)
 
 
 def gather(source: Path, folder: Path, count: int | None) -> Path:
@@ -80,8 +86,9 @@ def gather(source: Path, folder: Path, count: int | None) -> Path:
     return folder
 
 
-def compare(name: str, source: Path, scratch: Path, copies: int, args: argparse.Namespace) -> None:
+def compare(name: str, source: Path, scratch: Path, case: Case, args: argparse.Namespace) -> None:
     output, count = scratch / "out", len(list((source / "images").iterdir()))
+    copies = case.copies
     (scratch / "four.py").write_text(FOUR_EFFECTS)
     tool = [
         *([args.command] if args.command else TOOL),
@@ -92,6 +99,7 @@ def compare(name: str, source: Path, scratch: Path, copies: int, args: argparse.
         "-n",
         str(copies),
         "--once",
+        *(["--max-size", str(case.max_size)] if case.max_size else []),
     ]
 
     def peer(peer_name: str, folder: Path = source) -> Command:
@@ -103,6 +111,7 @@ def compare(name: str, source: Path, scratch: Path, copies: int, args: argparse.
             output,
             str(copies),
             str(usable_cores()),
+            str(case.max_size),
         ]
 
     commands: dict[str, Command] = {"yolo-augment cpu": [*tool, "--device", "cpu"]}

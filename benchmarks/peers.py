@@ -1,6 +1,6 @@
 """The peers, each doing the same job from file to file.
 
-python benchmarks/peers.py PEER SOURCE OUTPUT COPIES WORKERS
+python benchmarks/peers.py PEER SOURCE OUTPUT COPIES WORKERS MAX_SIZE
 
 It imports nothing from the tool, and each peer only what it needs, so that no peer pays for another's start-up.
 """
@@ -16,9 +16,17 @@ from typing import Any
 import cv2
 import numpy as np
 
-PEER, SOURCE, OUTPUT, COPIES, WORKERS = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]), *map(int, sys.argv[4:6])
+PEER, SOURCE, OUTPUT = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])
+COPIES, WORKERS, MAX_SIZE = map(int, sys.argv[4:7])  # a MAX_SIZE of 0 is none
 Work = Callable[[Path], None]
 work: Work  # a global, so that forked workers have it
+
+
+def read_pixels(image: Path) -> np.ndarray:
+    """Shrunk once for all its copies, and antialiased."""
+    pixels: np.ndarray = cv2.imread(str(image))
+    scale = MAX_SIZE / max(pixels.shape)
+    return cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) if 0 < scale < 1 else pixels
 
 
 def read_boxes(image: Path) -> tuple[np.ndarray, list[int]]:
@@ -54,7 +62,7 @@ def with_library(library: Any, more_effects: Sequence[Any] = ()) -> Work:
     transform = library.Compose(effects, bbox_params=library.BboxParams("yolo", label_fields=["classes"], clip=True))
 
     def augment(image: Path) -> None:
-        pixels, (boxes, classes) = cv2.imread(str(image)), read_boxes(image)
+        pixels, (boxes, classes) = read_pixels(image), read_boxes(image)
         copy_original(image)
         for number in range(1, COPIES + 1):
             result = transform(image=pixels, bboxes=boxes, classes=classes)
@@ -81,7 +89,7 @@ def floor() -> Work:
     import simplejpeg
 
     def encode_again(image: Path) -> None:
-        pixels, label = cv2.imread(str(image)), (SOURCE / "labels" / f"{image.stem}.txt").read_bytes()
+        pixels, label = read_pixels(image), (SOURCE / "labels" / f"{image.stem}.txt").read_bytes()
         half = cv2.resize(pixels, [(side + 1) // 2 for side in pixels.shape[1::-1]], interpolation=cv2.INTER_AREA)
         luma, (_, cr, cb) = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY), cv2.split(cv2.cvtColor(half, cv2.COLOR_BGR2YCrCb))
         if luma.shape[0] % 2 or luma.shape[1] % 2:

@@ -24,7 +24,7 @@ def test_devices_times_each_mix_and_the_main_loop():
 def test_the_plain_dali_port_does_the_whole_job(project):
     project.add("a.jpg")
     subprocess.check_call(
-        [sys.executable, ROOT / "benchmarks/peers.py", "dali-cpu", project.source, project.output, "7", "2"]
+        [sys.executable, ROOT / "benchmarks/peers.py", "dali-cpu", project.source, project.output, "7", "2", "0"]
     )
     assert len(set(project.files(project.output / "images").values())) > 4 and len(project.images()) == 8
     assert all(0.3 < rows(path)[0][1] < 0.7 for path in project.output.glob("labels/*.txt"))

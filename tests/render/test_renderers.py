@@ -8,8 +8,11 @@ import pytest
 from helpers import always, as_trainer_reads, default_settings, encode, picture
 from marker_helpers import FINE, box_error, draw, marker_photo, outputs, squircle
 from nvidia.dali import backend
+from PIL import Image
 
 from augment import augmentation_graph
+from yolo_augment.common.errors import Rejected
+from yolo_augment.common.geometry import fit
 from yolo_augment.copies import scene_of
 from yolo_augment.effects.draw import draw_plans
 from yolo_augment.effects.partners import PartnerPool
@@ -19,6 +22,7 @@ from yolo_augment.formats.yolo_rows import parse
 from yolo_augment.images.decode import open_image
 from yolo_augment.labels.model import LabelRules
 from yolo_augment.photo import Photo
+from yolo_augment.plan import Plan
 from yolo_augment.render import opencv
 from yolo_augment.render.base import RenderRequest
 from yolo_augment.render.dali.feed import EXTRAS, for_dali
@@ -131,6 +135,41 @@ def test_max_size_antialiases():
     stripes = np.tile(np.array([0, 255, 0], np.uint8)[None, :, None], (300, 300, 3))
     luma, _, _ = opencv.to_planes(open_image(encode(stripes, "PNG"), 10), (200, 67))
     assert np.ptp(luma[:, 2:-2]) < 12
+
+
+def shrunk_for_copies(data, max_size):
+    image = open_image(data, 20)
+    size = fit(image.size, max_size)
+    (request,) = opencv.decoded(RenderRequest("a", image, {1: Plan(size, size)}))
+    return request.image, size
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("stored", [(1603, 1201), (809, 615)])
+def test_a_reduced_decode_keeps_small_objects_in_place_and_equally_bright(orientation, stored):
+    pixels, exif = np.zeros((*stored[::-1], 3), np.uint8), Image.Exif()
+    exif[0x0112] = orientation
+    for step in range(8):  # at every phase of the JPEG's blocks
+        left, top = 40 + (stored[0] - 90) // 56 * 8 * step + step, 40 + (stored[1] - 90) // 56 * 8 * step + step
+        pixels[top : top + 5, left : left + 5] = 255
+    data = encode(pixels, quality=100, exif=exif)
+    image, size = shrunk_for_copies(data, 136)
+    assert image.reduction == (8 if stored[0] > 1600 else 4)
+    exact = np.array(Image.fromarray(as_trainer_reads(data)[..., 0]).resize(size, Image.Resampling.BILINEAR))
+    count, spots = cv2.connectedComponents(cv2.dilate(exact, np.ones((3, 3))))
+    assert count == 9
+    for ours in (opencv.to_planes(image, size)[0], open_image(data, 20).resized(size)[..., 0]):
+        for spot in range(1, count):
+            found, wanted = (cv2.moments(plane * (spots == spot)) for plane in (ours, exact))
+            assert found["m00"] == pytest.approx(wanted["m00"], rel=0.15)
+            for axis in ("m10", "m01"):
+                assert found[axis] / found["m00"] == pytest.approx(wanted[axis] / wanted["m00"], abs=0.5)
+
+
+def test_a_reduced_decode_finds_damage():
+    data = encode(picture((1280, 720)))
+    with pytest.raises(Rejected, match="cut short or damaged"):
+        shrunk_for_copies(data[: len(data) // 2] + data[len(data) // 2 + 3000 :], 100)
 
 
 def test_the_fill_stays_black_whatever_else_fires():

@@ -1,6 +1,7 @@
 """How the process ends: on Ctrl-C, on SIGTERM, or on an error that nothing foresaw. This imports nothing slow."""
 
 import contextlib
+import gc
 import math
 import os
 import signal
@@ -24,6 +25,7 @@ def guard_start_up() -> None:
         print(unexpected_error(error), file=sys.stderr, flush=True)
         os._exit(CANNOT_RUN)
 
+    gc.disable()  # imports leave no garbage worth the time; tune_process turns it on again
     sys.excepthook = fail
     signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))  # KeyboardInterrupt can break a C library's import
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import math
 from dataclasses import dataclass, replace
 
 import cv2
@@ -34,6 +35,7 @@ class SourceImage:
     rgb: np.ndarray | None = None
     encoded: bytes = b""
     upright_matrix: Matrix = IDENTITY
+    reduction: int = 1  # `rgb` has one pixel for this many along each side; only `reduced` sets it
 
     @property
     def is_turned(self) -> bool:
@@ -45,8 +47,16 @@ class SourceImage:
 
     @property
     def stored_size(self) -> Size:
-        width, height = self.size
-        return (height, width) if self.upright_matrix[0] == 0 else (width, height)
+        return self.as_stored(self.size)
+
+    @property
+    def extent(self) -> tuple[float, float]:
+        """How far the picture reaches in its stored pixels. After a reduction, the last ones can be partly outside."""
+        width, height = self.stored_size
+        return width / self.reduction, height / self.reduction
+
+    def as_stored(self, upright: Size) -> Size:
+        return upright[::-1] if self.upright_matrix[0] == 0 else upright
 
     def set_upright(self, pixels: np.ndarray) -> np.ndarray:
         """Turn the stored pixels, or a resized version of them, as the orientation says."""
@@ -74,24 +84,20 @@ class SourceImage:
         return pixels if no_larger == size else cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC)
 
     def _shrunk(self, size: Size) -> np.ndarray:
-        """A JPEG is decoded at no more detail than this size needs."""
-        width, height = self.stored_size
-        wanted = size[::-1] if self.upright_matrix[0] == 0 else size
-        # A factor that leaves a remainder would shift the far edge against the labels.
-        factor = next(
-            f
-            for f in (8, 4, 2, 1)
-            if width % f == height % f == 0 and f * wanted[0] <= width and f * wanted[1] <= height
-        )
-        pixels = None
+        image, (width, height) = self.reduced(size), self.as_stored(size)
+        across, down = width / image.extent[0], height / image.extent[1]
+        pixels = cv2.resize(image.pixels(), None, fx=across, fy=down, interpolation=cv2.INTER_AREA)
+        return self.set_upright(pixels[:height, :width])
+
+    def reduced(self, least: tuple[float, float]) -> "SourceImage":
+        """Decode a JPEG at a half, a quarter or an eighth, if that leaves this size. All of it is still read."""
+        factor = next((f for f in (8, 4, 2) if f * least[0] <= self.size[0] and f * least[1] <= self.size[1]), 1)
         if self.rgb is None and factor > 1:
-            with contextlib.suppress(ValueError):
-                pixels = simplejpeg.decode_jpeg(
-                    self.encoded, min_width=width // factor, min_height=height // factor, strict=True
-                )
-        return self.set_upright(
-            cv2.resize(self.pixels() if pixels is None else pixels, wanted, interpolation=cv2.INTER_AREA)
-        )
+            width, height = (math.ceil(side / factor) for side in self.stored_size)
+            with contextlib.suppress(ValueError):  # a quirk or damage, which `decoded` tells apart
+                rgb = simplejpeg.decode_jpeg(self.encoded, min_width=width, min_height=height, strict=True)
+                return replace(self, rgb=rgb, encoded=b"", reduction=factor)
+        return self.decoded()
 
     def decoded(self) -> "SourceImage":
         return replace(self, rgb=self.pixels(), encoded=b"")

@@ -25,6 +25,7 @@ from yolo_augment.render.rgb import retouched, upright_rgb
 Planes = tuple[np.ndarray, np.ndarray, np.ndarray]
 KnownPlanes = dict[tuple[int, Size], Planes]  # by the id of an image that is still in use
 _TO_HALF_SIZE = (1, 1, 0.5, 1, 1, 0.5, 2, 2, 1)  # factors for a matrix's values
+LEFT_TO_FILTER = 1.4  # of the shrinking; the decoder's reduction averages boxes, which alone would alias more
 NEUTRAL = 128  # Cb and Cr of grey
 
 
@@ -46,7 +47,9 @@ class OpenCvRenderer:
 
 
 def decoded(request: RenderRequest) -> list[RenderRequest]:
-    return [request._replace(image=request.image.decoded())]
+    """Decode the image, at no more detail than MAX_SIZE leaves to its copies."""
+    width, height = max(plan.source_size for plan in request.plans.values())
+    return [request._replace(image=request.image.reduced((width * LEFT_TO_FILTER, height * LEFT_TO_FILTER)))]
 
 
 class PlanarPixels(NamedTuple):
@@ -63,12 +66,12 @@ class PlanarPixels(NamedTuple):
 
 def to_planes(image: SourceImage, size: Size) -> Planes:
     """Return the upright image at this size. Done once, for all its copies."""
-    rgb = upright_rgb(image)
+    rgb = upright_rgb(image) if size == image.size else image.pixels()
     luma = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-    half = cv2.resize(_padded_to_even(rgb), _halved(image.size), interpolation=cv2.INTER_AREA)
+    half = cv2.resize(_padded_to_even(rgb), _halved(luma.shape[::-1]), interpolation=cv2.INTER_AREA)
     _, cr, cb = cv2.split(cv2.cvtColor(half, cv2.COLOR_RGB2YCrCb))
     if size != image.size:
-        return _shrink(luma, size), _shrink(cb, _halved(size)), _shrink(cr, _halved(size))
+        return _shrink(luma, image, size), _shrink(cb, image, size, step=2), _shrink(cr, image, size, step=2)
     return luma, cb, cr
 
 
@@ -139,9 +142,11 @@ def _halved(size: Size) -> Size:
     return (size[0] + 1) // 2, (size[1] + 1) // 2
 
 
-def _shrink(plane: np.ndarray, size: Size) -> np.ndarray:
-    """Pillow antialiases with the same triangle filter as DALI; OpenCV has only a box."""
-    return np.array(Image.fromarray(plane).resize(size, Image.Resampling.BILINEAR))
+def _shrink(plane: np.ndarray, image: SourceImage, size: Size, step: int = 1) -> np.ndarray:
+    """Shrink a stored plane and set it upright. Pillow has the same triangle filter as DALI; OpenCV has only a box."""
+    wanted = image.as_stored(size if step == 1 else _halved(size))
+    box = (0, 0, image.extent[0] / step, image.extent[1] / step)
+    return image.set_upright(np.array(Image.fromarray(plane).resize(wanted, Image.Resampling.BILINEAR, box)))
 
 
 def _halved_kernel(kernel: np.ndarray) -> np.ndarray:

@@ -102,6 +102,7 @@ def tune_process() -> None:
     Image.MAX_IMAGE_PIXELS = None  # MAX_MEGAPIXELS is the limit
     warnings.filterwarnings("ignore", module="PIL")  # about metadata that nothing here uses
     gc.freeze()  # or the collector would walk, and so copy, all that a forked child inherits
+    gc.enable()
     gc.set_threshold(50_000)  # a scan makes many small objects and no cycles
     # By default glibc hands each freed plane back to the kernel, and the next one costs a page fault every 4 KB.
     libc = ctypes.CDLL(None)
