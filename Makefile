@@ -24,7 +24,7 @@ demo: $(BIN)/.installed
 	@echo "The dataset is in demo/data-processed. Open demo/preview.jpg to see it."
 
 test: $(BIN)/.installed
-	$(BIN)/python -m pytest -q --ignore tests/pytorch
+	$(BIN)/python -m pytest -q -n 2 --ignore tests/pytorch
 
 test-torch: $(BIN)/.torch
 	$(BIN)/python -m pytest -q tests/pytorch

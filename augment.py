@@ -22,8 +22,8 @@ from yolo_augment.commands.init import init
 from yolo_augment.commands.summary import print_summary
 from yolo_augment.common.cancel import Cancelled, CancelToken
 from yolo_augment.common.errors import CannotRun, Fatal
-from yolo_augment.job.making import Progress
-from yolo_augment.job.opening import open_journal
+from yolo_augment.common.progress import Progress
+from yolo_augment.job.opening import locate_source, open_journal
 from yolo_augment.job.runner import Runner
 from yolo_augment.render.base import Rendered
 from yolo_augment.render.dali.feed import EXTRAS
@@ -31,6 +31,7 @@ from yolo_augment.render.operators import CLAHE_CLIP_LIMIT, CLAHE_TILES
 from yolo_augment.settings.model import Settings
 from yolo_augment.workers.devices import DaliParts, start_workers
 from yolo_augment.workers.options import DeviceOptions
+from yolo_augment.workers.pool import ProcessPool
 from yolo_augment.workers.processes import tune_process
 
 # ---- The DALI graph ----
@@ -105,7 +106,8 @@ def tone(image: Node, plan: Mapping[str, Node]) -> Node:
     luma = fn.coord_transform(image, M=[0.299, 0.587, 0.114], dtype=types.UINT8)
     new = fn.cast(luma, dtype=types.FLOAT)
     if plan.get("equalises"):
-        equalised = fn.clahe(luma, tiles_x=CLAHE_TILES, tiles_y=CLAHE_TILES, clip_limit=CLAHE_CLIP_LIMIT)
+        # On the CPU, as DALI's GPU kernel is not OpenCV's CLAHE to 38 dB.
+        equalised = fn.clahe(luma.cpu(), tiles_x=CLAHE_TILES, tiles_y=CLAHE_TILES, clip_limit=CLAHE_CLIP_LIMIT)
         new = new + (equalised - new) * plan["equalised"]
     return fn.cast(image + (255 * (new / 255) ** plan["gamma"] - luma), dtype=types.UINT8)
 
@@ -142,6 +144,9 @@ class WriterPool:
             finished.result()
 
 
+DALI_PARTS = DaliParts(augmentation_graph, WriterPool)
+
+
 # ---- The polling loop ----
 
 
@@ -150,13 +155,15 @@ def started(
     settings: Settings, progress: Progress, prune: bool, rebuild: bool
 ) -> Iterator[tuple[Runner, CancelToken, str]]:
     """Take the output folder and start the workers. Gives a runner, what stops it, and a line on the devices chosen."""
-    parts = DaliParts(augmentation_graph, WriterPool)
-    with (
-        signals.cancel_on_signal() as cancel,
-        contextlib.closing(open_journal(settings, cancel)) as journal,
-        start_workers(settings.options(DeviceOptions), parts, cancel) as (dispatcher, choice),
-    ):
-        yield Runner(settings, journal, dispatcher, cancel, progress, prune, rebuild), cancel, choice
+    with signals.cancel_on_signal() as cancel, contextlib.ExitStack() as stack:
+        pool = stack.enter_context(contextlib.closing(ProcessPool(settings.workers, cancel)))  # first, as it forks
+        layout = locate_source(settings, cancel)
+        journal = stack.enter_context(contextlib.closing(open_journal(settings, layout, cancel)))
+        workers = start_workers(settings.options(DeviceOptions), DALI_PARTS, pool, cancel)
+        dispatcher, choice = stack.enter_context(workers)
+        runner = Runner(settings, journal, dispatcher, cancel, progress, prune, rebuild, layout)
+        del layout  # it is large, and only for the first pass
+        yield runner, cancel, choice
 
 
 def augment(settings: Settings, args: argparse.Namespace) -> int:

@@ -71,6 +71,7 @@ BALANCE_CAP = 4  # such a photo yields at most this many times as many images as
 DEVICE = "auto"  # every GPU and every core; or a list, such as "gpu", "cpu", "gpu:0,gpu:1,cpu"
 ENCODER = "auto"  # where the DALI graph's copies become JPEGs: "auto" (nvJPEG on a GPU), "gpu" or "cpu"
 WORKERS = None  # None: one for each core that this process may use
+RAY = None  # "HOST:PORT" spreads the work over that Ray cluster, and "local" starts one on this machine
 GPU_MEMORY_GB = None  # for each card; None: a third of what is free on it, at most 8
 
 # ---- Limits: a source beyond them is rejected ----

@@ -66,9 +66,10 @@ def main_loop(sources: int, scratch: Path) -> None:
     source = generate(scratch / "tiny", sources, (32, 24), objects=2)
     settings = load_settings([ROOT / "config.py"], COPIES, {"source": source, "output": scratch / "journal"})
     cancel = CancelToken()
-    dispatcher = Dispatcher([StandIn() for _ in range(STAND_INS)], ProcessPool(1, cancel), cancel)
+    pool = ProcessPool(1, cancel)
+    dispatcher = Dispatcher([StandIn() for _ in range(STAND_INS)], pool, cancel)
     tune_process()
-    with contextlib.closing(dispatcher), contextlib.closing(Journal(settings.output)) as journal:
+    with contextlib.closing(pool), contextlib.closing(Journal(settings.output)) as journal:
         summary = Runner(settings, journal, dispatcher, cancel, console.progress).run()
         seconds = summary.seconds
     header(f"{STAND_INS} workers that only sleep", "s", "sources/s")

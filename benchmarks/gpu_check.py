@@ -51,14 +51,13 @@ def profile_and_memory(scratch: Path, sources: int, limit: float) -> tuple[bool,
 
 def sections() -> Iterator[tuple[str, bool, str]]:
     """The limits add up to under 10 minutes."""
-    sources = min(4000, 250 * usable_cores())
+    sources = min(4000, 125 * usable_cores())
     yield "Card", *run(["nvidia-smi", "--query-gpu=name,driver_version,memory.total", "--format=csv"], 10)
-    yield (
-        "Tests",
-        *run([sys.executable, "-m", "pytest", "-q", "-m", "gpu", "--tb=short", "--ignore=tests/pytorch"], 200),
-    )
+    # Most tests start CUDA afresh, which takes seconds, so they run side by side.
+    pytest = [sys.executable, "-m", "pytest", "-q", "-m", "gpu", "--tb=short", f"-n={min(8, usable_cores())}"]
+    yield "Tests", *run([*pytest, "--ignore=tests/pytorch"], 200)
     if importlib.util.find_spec("torch"):
-        yield "PyTorch", *run([sys.executable, "-m", "pytest", "-q", "-m", "gpu", "--tb=short", "tests/pytorch"], 60)
+        yield "PyTorch", *run([*pytest, "-n=0", "tests/pytorch"], 60)
     else:
         yield "PyTorch", True, "DaliBatches was not checked, as torch is not installed."
     with tempfile.TemporaryDirectory() as scratch:

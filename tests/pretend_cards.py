@@ -84,7 +84,8 @@ class Encoder(real_encoder):
         return super().encode(["not an image", *tensors[1:]] if fails_on_first else tensors)
 
 
-augment.augmentation_graph, pipeline.Pipeline.render, pipeline.NvEncoder = graph, render, Encoder
+augment.DALI_PARTS = augment.DALI_PARTS._replace(graph=graph)
+pipeline.Pipeline.render, pipeline.NvEncoder = render, Encoder
 cuda.Card = Card
 cuda.list_cards = lambda: [f"Pretend {number}" for number in range(int(os.environ["CARDS"]))]
 if fault() in ("hangs", "freezes"):

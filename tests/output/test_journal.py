@@ -37,7 +37,7 @@ def test_a_byte_damaged_anywhere_never_yields_a_wrong_record(done):
     path = journal_file(done)
     sound = path.read_bytes()
     journal = Journal(str(done.output))
-    expected = journal.records
+    expected = dict(journal.records)
     journal.close()
     rng, used = random.Random(0), [position for position, byte in enumerate(sound) if byte]
     for position in [*range(120), *rng.sample(used, 300)]:
@@ -46,9 +46,10 @@ def test_a_byte_damaged_anywhere_never_yields_a_wrong_record(done):
         path.write_bytes(sound[:position] + bytes([sound[position] ^ rng.randrange(1, 256)]) + sound[position + 1 :])
         journal = Journal(str(done.output))
         journal.remember("still works", position)
+        records = dict(journal.records)
         journal.close()
-        assert journal.records.items() <= expected.items(), position
-        assert journal.records == expected or list(path.parent.glob("journal.damaged")), position
+        assert records.items() <= expected.items(), position
+        assert records == expected or list(path.parent.glob("journal.damaged")), position
         for aside in path.parent.glob("journal.damaged*"):
             aside.unlink()
 

@@ -50,12 +50,14 @@ def make_tasks(count, copies=7):
 
 @pytest.fixture
 def simulate(monkeypatch):
-    def must_wait(condition, timeout):
+    def must_wait(condition, timeout=None):
         raise MustWait
 
     def run(tasks, *workers):
         meters = [Meter(worker) for worker in workers]
-        queue, running, order, now = TaskQueue(tasks, meters), [], itertools.count(), 0.0
+        queue, running, order, now = TaskQueue(meters), [], itertools.count(), 0.0
+        queue.add(tasks)
+        queue.complete()
         idle = [meter for meter in meters for _ in range(meter.worker.slots)]
         while True:
             asking, idle = idle, []

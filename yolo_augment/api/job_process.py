@@ -1,13 +1,12 @@
 """What runs in the process that `run` starts."""
 
-import contextlib
 import dataclasses
 import logging
 import logging.handlers
 import pickle
 import signal
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from yolo_augment.api.keywords import ALL_KEYWORDS, PathLike, settings_from
 from yolo_augment.api.main_job import RunSummary
 from yolo_augment.common.cancel import Cancelled
 from yolo_augment.common.errors import CannotRun
+from yolo_augment.common.progress import unwatched
 from yolo_augment.workers.processes import end_with_parent, tune_process
 
 
@@ -32,17 +32,12 @@ def main(folder: str) -> None:
     Path(folder, "answer").write_bytes(pickle.dumps(result))
 
 
-@contextlib.contextmanager
-def _no_progress_bar(total: int) -> Iterator[Callable[[int], None]]:
-    yield lambda done: None
-
-
 def _one_pass(keywords: Mapping[str, Any], config: PathLike | None, prune: bool, rebuild: bool) -> RunSummary:
     settings = settings_from(keywords, config, ALL_KEYWORDS, augment.NUM_AUGMENTATIONS)
     logger, log = logging.getLogger("yolo_augment"), logging.handlers.BufferingHandler(sys.maxsize)
     logger.addHandler(log)
     logger.setLevel(logging.INFO)
-    with augment.started(settings, _no_progress_bar, prune, rebuild) as (runner, cancel, choice):
+    with augment.started(settings, unwatched, prune, rebuild) as (runner, cancel, choice):
         summary = runner.run()
         cancel.check()
     values: dict[str, Any] = vars(summary) | {

@@ -66,8 +66,8 @@ def examine(settings: Settings, cancel: CancelToken) -> Findings:
     results: list[Result] = []
     pool = ProcessPool(settings.workers, cancel)
     dispatcher = Dispatcher([CpuWorker(pool, check_batch)], pool, cancel)
-    with contextlib.closing(dispatcher), console.progress(len(tasks)) as advance:
-        for arrived in dispatcher.run(tasks, context):
+    with contextlib.closing(pool), console.progress(len(tasks), "") as advance:
+        for arrived in dispatcher.run(iter([tasks]), context):
             results += arrived
             advance(len(arrived))
         twins, near_copies = _across_splits(dataset, Pictures(None, pool, context.limits))

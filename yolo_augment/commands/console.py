@@ -4,11 +4,12 @@ import contextlib
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TextIO
 
 from tqdm import tqdm
 
+from yolo_augment.common.progress import Advance
 from yolo_augment.common.text import printable
 
 
@@ -43,7 +44,8 @@ def warn(line: str) -> None:
 
 
 @contextlib.contextmanager
-def progress(total: int) -> Iterator[Callable[[int], object]]:
+def progress(total: int, title: str) -> Iterator[Advance]:
     """Show a bar on a terminal, and give the function that advances it by some sources."""
-    with _Bar(total=total, unit="source", leave=False, dynamic_ncols=True, disable=None if total else True) as bar:
+    is_hidden = None if total else True  # None: unless it is a terminal
+    with _Bar(total=total, desc=title, unit="source", leave=False, dynamic_ncols=True, disable=is_hidden) as bar:
         yield bar.update

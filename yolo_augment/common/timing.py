@@ -10,6 +10,7 @@ CPU_TIME = "cpu time"  # not a stage: the processor time of all threads, which t
 
 _seconds: dict[str, float] = defaultdict(float)
 _lock = threading.Lock()
+_reported_cpu_time = 0.0
 
 
 @contextlib.contextmanager
@@ -33,3 +34,12 @@ def take() -> dict[str, float]:
         seconds = dict(_seconds)
         _seconds.clear()
     return seconds
+
+
+def take_with_cpu_time() -> dict[str, float]:
+    """For a worker's process: the stages, and the processor time since the last call."""
+    global _reported_cpu_time
+    with _lock:
+        before, _reported_cpu_time = _reported_cpu_time, time.process_time()
+        _seconds[CPU_TIME] += _reported_cpu_time - before
+    return take()

@@ -49,9 +49,8 @@ class Source(NamedTuple):
 
     @property
     def suffix(self) -> str:
-        """For its original in the output: its own, unless trainers would overlook that."""
-        suffix = self.name[self.name.rindex(".") :]
-        return _TRAINERS_SUFFIX.get(suffix.lower(), suffix)
+        """For its original in the output."""
+        return for_trainers(self.name[self.name.rindex(".") :])
 
     @property
     def image(self) -> str:
@@ -66,6 +65,11 @@ class Source(NamedTuple):
     @property
     def label_format(self) -> LabelFormat:
         return _FORMAT_OF.get(self.label_suffix.lower(), LabelFormat.YOLO)
+
+
+def for_trainers(suffix: str) -> str:
+    """Return the suffix itself, unless trainers would overlook it."""
+    return _TRAINERS_SUFFIX.get(suffix.lower(), suffix)
 
 
 class Sample(NamedTuple):

@@ -1,5 +1,6 @@
 """Sources that the journal knows and the dataset no longer has: deleted, renamed, or on a disk that is not mounted."""
 
+import itertools
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
@@ -7,7 +8,7 @@ from yolo_augment.datasets.dataset import Dataset
 from yolo_augment.datasets.source import Source, image_part
 from yolo_augment.job.pictures import ImageFile, Pictures
 from yolo_augment.output.journal import Journal
-from yolo_augment.output.record import Record
+from yolo_augment.output.record import Record, Traits
 
 
 class Absence:
@@ -15,7 +16,7 @@ class Absence:
 
     def __init__(self, dataset: Dataset, journal: Journal) -> None:
         self._dataset, self._journal = dataset, journal
-        self.names = journal.records.keys() - dataset.listing.sources.keys()
+        self.names = set(itertools.filterfalse(dataset.listing.sources.__contains__, journal.records))
 
     @property
     def records(self) -> list[Record]:
@@ -35,22 +36,19 @@ class Absence:
             for prefix, empty in listing.empty_folders.items():
                 if folder.startswith(prefix):
                     return f"{empty} is empty, like a disk that is not mounted; delete that folder if it is meant to be"
-        live_splits = {record.split for name, record in self._journal.records.items() if name not in self.names}
+        live_splits = {each.split for name, each in self._journal.records.traits.items() if name not in self.names}
         for record in made:
             if record.split and not record.split_group and record.split not in live_splits:
                 return f"the whole {record.split} split is missing"
-        if lost := folders_without_labels(listing.sources.values(), self._journal.records):
+        if lost := folders_without_labels(self._dataset, self._journal.records.traits):
             return f"all labels are missing for {min(lost)}"
         return ""
 
 
-def folders_without_labels(sources: Collection[Source], records: Mapping[str, Record]) -> set[str]:
+def folders_without_labels(dataset: Dataset, traits: Mapping[str, Traits]) -> set[str]:
     """Return the image folders that had label files and now have none."""
-    lost = set()
-    for source in sources:
-        if not source.label_folder and source.name in records and records[source.name].labelled:
-            lost.add(source.image_folder)
-    return lost and lost - {source.image_folder for source in sources if source.label_folder}
+    lost = {each.image_folder for each in dataset.unlabelled if each.name in traits and traits[each.name].labelled}
+    return lost and lost - {source.image_folder for source in dataset.listing.sources.values() if source.label_folder}
 
 
 def find_successors(

@@ -42,4 +42,5 @@ def class_counts(records: Iterable[Record], classes: Classes) -> list[ClassCount
         for number, (in_source, in_outputs) in record.classes.items():
             before[number] += in_source
             after[number] += in_outputs
-    return [ClassCount(classes.name(number), count, after[number]) for number, count in before.most_common()]
+    by_count = sorted(before.items(), key=lambda item: (-item[1], item[0]))
+    return [ClassCount(classes.name(number), count, after[number]) for number, count in by_count]

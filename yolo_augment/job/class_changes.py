@@ -32,7 +32,7 @@ def note_class_changes(dataset: Dataset, journal: Journal, frozen: Collection[st
         # An interrupted source's classes are not on record yet.
         users = [
             record
-            for record in journal.records.values()
+            for record in journal.records.each()
             if record.output_count and (changed & record.classes.keys() or record.status is Status.PENDING)
         ]
         _doubt(users, dataset, journal, frozen)
@@ -46,7 +46,7 @@ def _note_class_map(dataset: Dataset, journal: Journal, frozen: Collection[str])
     class_map = dataset.rules.class_map
     now = [list(class_map.table), class_map.shift] if class_map else None
     if journal.recall("class map") != now:
-        _doubt([record for record in journal.records.values() if record.output_count], dataset, journal, frozen)
+        _doubt(journal.records.having(lambda traits: traits.output_count), dataset, journal, frozen)
         journal.remember("class map", now)
 
 
@@ -64,7 +64,7 @@ def outdate_renamed(dataset: Dataset, journal: Journal, frozen: Collection[str])
     if list(before.names) != list(now.names):
         live = [
             record
-            for record in journal.records.values()
+            for record in journal.records.each()
             if record.status is not Status.TWIN and record.name not in frozen
         ]
         users = [record for record in live if any(before.name(number) != now.name(number) for number in record.classes)]

@@ -29,11 +29,9 @@ def update(keeper: Keeper, dataset: Dataset, without: Collection[str] = ()) -> l
     journal, catalogue = keeper.journal, dataset.layout.catalogue
     if journal.label_format is not LabelFormat.COCO or not dataset.listing.sources:
         return []
-    records = [
-        record for name, record in sorted(journal.records.items()) if record.output_count and name not in without
-    ]
+    records = sorted(record for record in journal.records.each() if record.output_count and record.name not in without)
     first = next(iter(catalogue.files.values())) if catalogue else None
-    count = 0 if dataset.classes.names and catalogue else manifest.class_count(records)
+    count = 0 if dataset.classes.names and catalogue else manifest.class_count(record.traits for record in records)
     categories = coco_join.categories_for(
         dataset.classes, count, catalogue.categories if catalogue else {}, first.headings if first else ()
     )

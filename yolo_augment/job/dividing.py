@@ -20,16 +20,16 @@ from yolo_augment.job.pictures import Album, ImageFile, Pictures
 from yolo_augment.job.splits import Assignment, SplitRule, group_by_name
 from yolo_augment.output.journal import Journal
 from yolo_augment.output.names import Names
-from yolo_augment.output.record import Record, Status
+from yolo_augment.output.record import Record, Status, Traits
 
 BY_PICTURE = "picture"  # the group on record for a source that no name binds
 _PRECEDENCE = (Split.VAL, Split.TEST, Split.TRAIN)  # what is near two splits is held out
 Anchors = dict[int, Split]  # by the number of a new source
 
 
-def is_unplaced(record: Record | None) -> bool:
+def is_unplaced(traits: Traits | None) -> bool:
     """One that was only ever rejected counts too: it may have been half copied when its picture was looked at."""
-    return record is None or not record.split_group or (record.status is Status.REJECTED and not record.digest)
+    return traits is None or not traits.is_divided or (traits.status is Status.REJECTED and not traits.was_read)
 
 
 class Divider:
@@ -52,7 +52,7 @@ class Divider:
         self, sources: Mapping[str, Source], predecessors: Mapping[str, Record], names: Names, seed: int
     ) -> dict[str, Assignment]:
         replaced = {record.name for record in predecessors.values()}
-        placed = [r for r in self._journal.records.values() if r.split_group and r.name not in self._number]
+        placed = [r for r in self._journal.records.each() if r.split_group and r.name not in self._number]
         self._link_new_sources()
         forced, near = self._anchors(placed, sources)
         splits = self._follow_anchors(forced | self._kept_splits(predecessors, names), near)

@@ -1,6 +1,10 @@
 """Keep the journal and the output's files in step: after a kill, a power cut, or someone's changes."""
 
+import functools
+import itertools
+import math
 import os
+import sqlite3
 import time
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
@@ -9,7 +13,7 @@ from yolo_augment.common.cancel import CancelToken
 from yolo_augment.common.errors import CannotRun, Fatal
 from yolo_augment.common.text import count, some
 from yolo_augment.job.notes import Notes
-from yolo_augment.output import cleanup, inspect, sync, writer
+from yolo_augment.output import cleanup, inspect, leases, sync, writer
 from yolo_augment.output.guard import SET_ASIDE, Guard
 from yolo_augment.output.inspect import Suspect
 from yolo_augment.output.journal import Journal
@@ -49,6 +53,7 @@ class Keeper:
         self._folder_times = None
         if self._inspected_all:
             self.clear_the_way(folders, source_root)
+        leases.revoke_all(output)  # those of a killed run, whose workers on other machines may live on
         self.replay_logs()
         if self._inspected_all:
             self._inspect_all()
@@ -93,7 +98,7 @@ class Keeper:
                 written = max(record.checked, path.stat().st_mtime_ns + 10**9)  # the files followed their entries
                 record = record._replace(digest=version.digest, checked=written)
                 replayed.append(record.with_parts(version.parts).with_outputs(outputs))
-        journal.save(self._examined(replayed, read_all=True))
+        journal.save(self._examined(replayed, read_after=-1))
         for path in logs:
             path.unlink()
 
@@ -131,24 +136,30 @@ class Keeper:
             self._unsynced_since = None
 
     def _folders(self) -> set[str]:
-        return {record.folder for record in self.journal.records.values()}
+        return {traits.folder for traits in self.journal.records.distinct_traits}
 
     def _inspect_all(self) -> None:
         journal = self.journal
         power_cycle, synced = sync.power_cycle(journal.output), journal.recall("synced", 0)
-        unsynced = [record for record in journal.records.values() if record.checked > synced]
-        if journal.recall("power cycle", power_cycle) != power_cycle:
-            journal.save(self._examined(unsynced, read_all=True))
+        self._unsynced_since = journal.records.first_check_after(synced)
+        read_after = math.inf if journal.recall("power cycle", power_cycle) == power_cycle else synced
+        find = functools.partial(inspect.changed_among, journal.output, journal.label_format, read_after)
+        pages = journal.records.pages()
+        while several := list(itertools.islice(pages, 4 * self._pool.size)):
+            for names in self._pool.map(find, several):
+                if isinstance(names, sqlite3.Error):
+                    raise names
+                if isinstance(names, Exception):
+                    raise CannotRun(f"cannot read the outputs in {journal.output}: {names}")
+                journal.save(self._examined([journal.records[name] for name in names], read_after))
         journal.remember("power cycle", power_cycle)
-        journal.save(self._examined(list(journal.records.values())))
-        self._unsynced_since = min((record.checked for record in unsynced), default=None)
 
-    def _examined(self, records: Sequence[Record], read_all: bool = False) -> list[Record]:
+    def _examined(self, records: Sequence[Record], read_after: float = math.inf) -> list[Record]:
         """Return those of the records whose outputs had to be read, as they now stand."""
         suspects = {}
         for record in records:
             self._cancel.check()
-            suspect = Suspect(self.journal.paths(record), record.outputs, record.checked, read_all)
+            suspect = Suspect.of(record, self.journal.output, self.journal.label_format, read_after)
             if inspect.looks_changed(suspect):
                 suspects[record] = suspect
         examined = []
@@ -167,10 +178,9 @@ class Keeper:
         """Setting such a link aside would make a whole folder again, on the disk that it was moved off."""
         if not os.path.isdir(path) or Path(path).resolve().is_relative_to(Path(source_root).resolve()):
             return False
-        for record in self.journal.records.values():
-            if record.folder == folder:
-                paths = self.journal.paths(record)
-                files = paths.image(0), paths.label(0), paths.mask(0)
-                if any(file.startswith(path) and os.path.isfile(file) for file in files):
-                    return True
+        for record in self.journal.records.having(lambda traits: traits.folder == folder):
+            paths = self.journal.paths(record)
+            files = paths.image(0), paths.label(0), paths.mask(0)
+            if any(file.startswith(path) and os.path.isfile(file) for file in files):
+                return True
         return False

@@ -3,8 +3,9 @@
 import contextlib
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
 
+from yolo_augment.common.progress import Progress
 from yolo_augment.common.timing import stage
 from yolo_augment.job.keeper import Keeper
 from yolo_augment.job.placement import Placer
@@ -16,7 +17,6 @@ from yolo_augment.workers.dispatch import Dispatcher
 from yolo_augment.workers.task import Context, Result, Task
 
 log = logging.getLogger(__name__)
-Progress = Callable[[int], contextlib.AbstractContextManager[Callable[[int], object]]]  # total in, advance out
 REJECTIONS_SHOWN = 20  # in one pass; rejected.txt has them all
 
 
@@ -29,10 +29,13 @@ class Maker:
         self._summary = summary
         self._rejections_shown = 0
 
-    def make(self, tasks: Sequence[Task], context: Context, dispatcher: Dispatcher, progress: Progress) -> None:
+    def make(self, steps: Iterator[list[Task]], context: Context, dispatcher: Dispatcher, progress: Progress) -> None:
         self._keeper.drop_label_caches()
         try:
-            with progress(len(tasks)) as advance, contextlib.closing(dispatcher.run(tasks, context)) as arrivals:
+            with (
+                progress(self._summary.unfinished, "") as advance,
+                contextlib.closing(dispatcher.run(steps, context)) as arrivals,
+            ):
                 for results in arrivals:
                     with stage("journal"):
                         self._record(results)

@@ -22,13 +22,12 @@ from yolo_augment.output.journal import Journal, journal_path
 from yolo_augment.settings.model import Settings
 
 
-def open_journal(settings: Settings, cancel: CancelToken) -> Journal:
+def open_journal(settings: Settings, layout: Layout, cancel: CancelToken) -> Journal:
     """Take the output folder, which creates it if need be. Raises CannotRun if it must not be used."""
-    layout = locate_source(settings, cancel)
     if os.path.isdir(settings.output) and os.listdir(settings.output) and not journal_path(settings.output).exists():
         dataset = read_dataset(layout, settings.options(DatasetOptions), cancel)
         identity.refuse_other_images(settings.output, dataset, settings.options(ReadLimits))
-    return Journal(settings.output)
+    return Journal(settings.output, is_on_network=bool(settings.ray))
 
 
 def known_classes(journal: Journal, is_mapped: bool) -> Sequence[str]:
@@ -65,7 +64,7 @@ def confirm_dataset(dataset: Dataset, journal: Journal, settings: Settings) -> b
     if recorded != path:
         if not journal.recall("from format 1") or recorded:
             identity.refuse_other_journal(
-                journal.output, recorded or "at an unknown path", journal.records.values(), dataset, limits
+                journal.output, recorded or "at an unknown path", journal.records, dataset, limits
             )
         journal.remember("source", path)
     return reopened
@@ -77,7 +76,7 @@ def refuse_lost_splits(dataset: Dataset, journal: Journal, rebuild: bool) -> Non
     files = {os.path.basename(file) for statement in layout.stated_by for file in statement.files}
     before = set(journal.recall("stated by", []))
     if (gone := before - files) and not rebuild:
-        held_out = [name for name, record in journal.records.items() if record.split in HELD_OUT]
+        held_out = journal.records.names_with(lambda traits: traits.split in HELD_OUT)
         loose = [name for name in held_out if name in sources and sources[name].split not in HELD_OUT]
         if loose and not files - before:  # a new file may well state other splits
             raise CannotRun(
@@ -95,5 +94,5 @@ def refuse_unmounted_output(journal: Journal, rebuild: bool) -> None:
         if os.path.islink(path) and not os.path.exists(path):
             raise CannotRun(f"{path} is a link to {os.readlink(path)}, which does not exist. Is its disk mounted?")
         is_bare = os.path.islink(path) and os.path.isdir(path) and not any(Path(path).iterdir())
-        if is_bare and not rebuild and any(record.output_count for record in journal.records.values()):
+        if is_bare and not rebuild and journal.has_outputs:
             raise CannotRun(f"{path} is a link to an empty folder. Is its disk mounted? If so, give --rebuild")

@@ -46,9 +46,8 @@ class Partners:
         """Remove the copies of each source with a partner that has changed or left train, and return those names."""
         stale = [
             record
-            for record in self._records.values()
-            if record.partners_json
-            and record.output_count > record.originals
+            for record in self._records.having(lambda traits: traits.has_partners)
+            if record.output_count > record.originals
             and not all(self._stands(*each, sources.get(record.name), absence) for each in record.partners.items())
         ]
         self._keeper.inspect(stale)
@@ -85,5 +84,5 @@ class Partners:
 
     @cached_property
     def _candidates(self) -> Candidates:
-        rejected = {record.name: record.stamp for record in self._records.values() if record.status is Status.REJECTED}
+        rejected = {each.name: each.stamp for each in self._records.having(lambda it: it.status is Status.REJECTED)}
         return Candidates((each for each in self._train.values() if rejected.get(each.name) != each.stamp), self._seed)

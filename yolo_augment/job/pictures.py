@@ -3,13 +3,14 @@
 import contextlib
 import functools
 import operator
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from yolo_augment.common.errors import Rejected
+from yolo_augment.common.progress import Progress, unwatched
 from yolo_augment.datasets.source import ReadLimits, Source, digest_of, read_image, read_image_file
 from yolo_augment.images import compare, search
 from yolo_augment.images.decode import open_image
@@ -19,7 +20,7 @@ from yolo_augment.output.record import Record
 
 # What the journal keeps for each thumbnail of a picture.
 _KEPT = np.dtype([("thumbnail", np.uint8, THUMBNAIL_SIDE**2), ("form", "<u4")])
-_CHUNK = 4096
+_CHUNK = 1024
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
@@ -64,7 +65,10 @@ class Album:
 
 
 class Pictures:
-    def __init__(self, journal: Journal | None, pool: Mapper, limits: ReadLimits) -> None:
+    def __init__(
+        self, journal: Journal | None, pool: Mapper, limits: ReadLimits, progress: Progress = unwatched
+    ) -> None:
+        self._progress = progress
         self._journal = journal
         self._pool = pool
         self._limits = limits
@@ -72,14 +76,12 @@ class Pictures:
     def album(self, files: Iterable[ImageFile]) -> Album:
         files, digests, kept = list(files), [], bytearray()
         readable: list[ImageFile] = []
-        for start in range(0, len(files), _CHUNK):
-            chunk = files[start : start + _CHUNK]
-            for file, picture in zip(chunk, self._pictures(chunk)):
-                if picture:
-                    views = len(picture.thumbnail) // _KEPT.itemsize
-                    kept += picture.thumbnail
-                    readable += [file] * views
-                    digests += [picture.digest] * views
+        for file, picture in self._all_pictures(files):
+            if picture:
+                views = len(picture.thumbnail) // _KEPT.itemsize
+                kept += picture.thumbnail
+                readable += [file] * views
+                digests += [picture.digest] * views
         rows = np.frombuffer(kept, _KEPT)
         return Album(readable, digests, search.Index(rows["thumbnail"], rows["form"].copy()))
 
@@ -131,6 +133,13 @@ class Pictures:
             asking = asking.only(reverse)  # these may have more twins, and even very many
             found |= self.twins(train.without(found), asking, is_untried)
         return found
+
+    def _all_pictures(self, files: list[ImageFile]) -> Iterator[tuple[ImageFile, Picture | None]]:
+        with self._progress(len(files) if len(files) > _CHUNK else 0, "Looking for the same pictures") as advance:
+            for start in range(0, len(files), _CHUNK):
+                chunk = files[start : start + _CHUNK]
+                yield from zip(chunk, self._pictures(chunk))
+                advance(len(chunk))
 
     def _pictures(self, files: list[ImageFile]) -> list[Picture | None]:
         known = [self._journal.picture(file.name, file.stamp) if self._journal else None for file in files]

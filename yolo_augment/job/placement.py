@@ -1,7 +1,7 @@
 """Give each source its split, and its folder and stem in the output."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from yolo_augment.common.cancel import CancelToken
@@ -15,7 +15,13 @@ from yolo_augment.job.retire import Retirer
 from yolo_augment.job.splits import Assignment
 from yolo_augment.output.adopt import LONGEST_GAP
 from yolo_augment.output.names import Names, output_folder, own_stem
-from yolo_augment.output.record import Record
+from yolo_augment.output.record import Record, Traits
+
+
+def in_naming_order(sources: Iterable[Source]) -> list[Source]:
+    """Longest first: of a.jpg and a_1.jpg to a_99.jpg, only a.jpg then needs another name."""
+    by_name = sorted(sources, key=lambda source: source.name)
+    return sorted(by_name, key=lambda source: len(own_stem(source.name)), reverse=True)
 
 
 class Placer:
@@ -29,21 +35,20 @@ class Placer:
         self._notes = notes
         self._journal = keeper.journal
         self.leaving: set[str] = set()  # records that are about to be forgotten, so their names are free
-        has_splits = dataset.has_held_out or any(record.split for record in self._journal.records.values())
+        has_splits = dataset.has_held_out or any(traits.split for traits in self._journal.records.distinct_traits)
         self._default_split = Split.TRAIN if has_splits else Split.NONE
 
     @cached_property
     def names(self) -> Names:
-        records = self._journal.records.values()
-        return Names(self._journal.output, [record for record in records if record.name not in self.leaving])
+        records = self._journal.records.each()
+        return Names(self._journal.output, (record for record in records if record.name not in self.leaving))
 
     def stated_split(self, source: Source) -> Split:
         return source.split or self._default_split
 
-    def is_placed(self, source: Source, record: Record) -> bool:
-        if record.suffix != source.suffix:
-            return False
-        return bool(record.split_group) if self._dividing else record.split is (source.split or self._default_split)
+    def is_placed(self, split: Split, traits: Traits) -> bool:
+        """`split` is what the dataset states."""
+        return traits.is_divided if self._dividing else traits.split is (split or self._default_split)
 
     def has_moved(self, source: Source, record: Record) -> bool:
         """Return whether the dataset now puts a source in another split than its outputs are in."""
@@ -58,8 +63,7 @@ class Placer:
         self._retirer.replaced(moving, "have changed their split")
         self._correct_suffixes(due)
         placed, renamed = {}, []
-        # Longest first: of a.jpg and a_1.jpg to a_99.jpg, only a.jpg then needs another name.
-        for source in sorted(due, key=lambda source: (-len(own_stem(source.name)), source.name)):
+        for source in in_naming_order(due):
             cancel.check()
             name, record = source.name, records.get(source.name)
             if self._dividing and name not in assigned:

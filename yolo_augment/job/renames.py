@@ -10,7 +10,7 @@ from yolo_augment.job.pictures import Pictures
 from yolo_augment.job.placement import Placer
 from yolo_augment.job.retire import Retirer
 from yolo_augment.output.journal import Journal
-from yolo_augment.output.record import Record, Status
+from yolo_augment.output.record import Record, Status, Traits
 
 
 class Renames:
@@ -24,7 +24,7 @@ class Renames:
         records, sources = self._journal.records, dataset.listing.sources
         new = []
         if absence.names:
-            new = [source for name, source in sources.items() if _is_new(records.get(name))]
+            new = [source for name, source in sources.items() if _is_new(records.traits.get(name))]
         if absence.names and self._journal.recall("from format 1"):
             # That release trained on folders that are no longer used, and they may hold pictures that are held out.
             new += [s for s in sources.values() if s.split in HELD_OUT and s.name in records and records[s.name].digest]
@@ -71,6 +71,6 @@ class Renames:
         placer.leaving = set(renamed)
 
 
-def _is_new(record: Record | None) -> bool:
+def _is_new(traits: Traits | None) -> bool:
     """One that has never been made counts too: it may have been half copied when it was first seen."""
-    return record is None or (not record.digest and record.status is not Status.TWIN)
+    return traits is None or (not traits.was_read and traits.status is not Status.TWIN)

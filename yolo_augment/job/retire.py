@@ -35,7 +35,7 @@ class Retirer:
         """Set aside marked outputs, images that have lost their label, and deleted photos that live ones contradict."""
         records = self._journal.records
         mark_failed_sources(self._journal)
-        marked = [record.name for record in records.values() if record.status is Status.WRONG and record.output_count]
+        marked = records.names_with(lambda traits: traits.status is Status.WRONG and traits.output_count)
         if self._absence.unmounted:
             if marked:
                 what = (
@@ -44,7 +44,7 @@ class Retirer:
                 self._notes.state([f"{what}. Do not train yet: they stay because {self._absence.unmounted}."])
             return
         self.replaced(dict.fromkeys(marked), "are missing or rejected and use classes that have changed")
-        for record in [record for record in records.values() if record.lacks_a_file]:
+        for record in records.having(lambda traits: traits.lacks_a_file):
             unlabelled = [n for n, state in enumerate(record.outputs) if state.image.exists and state.label == MISSING]
             if unlabelled:
                 self._journal.save([self._keeper.withdraw(record, delete=False, numbers=unlabelled)])
@@ -100,10 +100,10 @@ class Retirer:
         if not absent:
             return {}
         moved: dict[str, Source | None] = {}
-        for name, source in self._dataset.listing.sources.items():
-            live = self._journal.records.get(name)
-            old = absent.get(image_part(live.digest)) if live and live.status is Status.DONE else None
-            if live and old and (old.digest != live.digest or old.split.role is not live.split.role):
+        for live in self._journal.records.each():
+            source = self._dataset.listing.sources.get(live.name)
+            old = absent.get(image_part(live.digest)) if live.status is Status.DONE else None
+            if source and old and (old.digest != live.digest or old.split.role is not live.split.role):
                 moved[old.name] = source
         return moved
 
@@ -113,7 +113,10 @@ class Retirer:
         return record.wanted_count if is_live else 0
 
     def _with_leftovers(self) -> list[Record]:
-        return [record for record in self._journal.records.values() if record.output_count > self._wanted(record)]
+        records = self._journal.records
+        names = records.names_with(lambda it: it.output_count > it.wanted_count or it.status is Status.REJECTED)
+        found = [records[name] for name in sorted(self._absence.names.union(names)) if name in records]
+        return [record for record in found if record.output_count > self._wanted(record)]
 
     def _prunable(self, record: Record) -> list[int]:
         """Adopted files stay, and so do those of a source that is only rejected: a forgotten flag can cause that."""

@@ -5,14 +5,15 @@ import time
 
 from yolo_augment.common import timing
 from yolo_augment.common.cancel import Cancelled, CancelToken
+from yolo_augment.common.progress import Progress
 from yolo_augment.common.timing import stage
 from yolo_augment.datasets.dataset import Dataset, read_dataset
+from yolo_augment.datasets.layout import Layout
 from yolo_augment.datasets.options import DatasetOptions
 from yolo_augment.datasets.source import ReadLimits
 from yolo_augment.job.keeper import Keeper
-from yolo_augment.job.making import Progress
 from yolo_augment.job.notes import Notes
-from yolo_augment.job.one_pass import Pass, Session
+from yolo_augment.job.one_pass import Pass
 from yolo_augment.job.opening import (
     confirm_dataset,
     confirm_format,
@@ -23,6 +24,7 @@ from yolo_augment.job.opening import (
 )
 from yolo_augment.job.pictures import Pictures
 from yolo_augment.job.renames import Renames
+from yolo_augment.job.session import Session
 from yolo_augment.job.summary import Summary
 from yolo_augment.job.twins import Twins
 from yolo_augment.output.journal import Journal
@@ -40,13 +42,16 @@ class Runner:
         progress: Progress,
         prune: bool = False,
         rebuild: bool = False,
+        layout: Layout | None = None,
     ) -> None:
+        """A `layout` that was found just now saves the first pass the listing of the folders."""
+        self._layout = layout
         self._settings = settings
         self._journal = journal
         self._cancel = cancel
         self._notes = Notes()
         self._keeper = Keeper(journal, dispatcher.pool, cancel, self._notes)
-        pictures = Pictures(journal, dispatcher.pool, settings.options(ReadLimits))
+        pictures = Pictures(journal, dispatcher.pool, settings.options(ReadLimits), progress)
         renames, twins = Renames(journal, pictures), Twins(journal, pictures, self._notes)
         self._session = Session(
             settings, dispatcher, cancel, progress, self._notes, self._keeper, pictures, renames, twins, prune, rebuild
@@ -69,7 +74,7 @@ class Runner:
         return summary
 
     def _read_dataset(self) -> Dataset:
-        layout = locate_source(self._settings, self._cancel)
+        layout, self._layout = self._layout or locate_source(self._settings, self._cancel), None
         dataset = read_dataset(
             layout,
             self._settings.options(DatasetOptions),

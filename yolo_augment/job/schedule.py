@@ -5,15 +5,15 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 
 from yolo_augment.common.cancel import CancelToken
-from yolo_augment.datasets.source import Source, peek_classes
+from yolo_augment.datasets.source import Source, for_trainers, peek_classes
 from yolo_augment.effects import recipe
-from yolo_augment.formats.splits import HELD_OUT
+from yolo_augment.formats.splits import HELD_OUT, Split
 from yolo_augment.job import balance
 from yolo_augment.job.context import Fingerprints, digest
 from yolo_augment.job.partners import Partners
 from yolo_augment.job.placement import Placer
 from yolo_augment.output.journal import Journal
-from yolo_augment.output.record import Record, Status
+from yolo_augment.output.record import Record, Status, Traits
 from yolo_augment.output.state import outdated
 from yolo_augment.settings.model import Settings
 from yolo_augment.workers.task import Result, Task
@@ -34,7 +34,7 @@ class Scheduler:
         before = journal.recall("settings", fingerprints.values)
         changed = fingerprints.changed_since(before)
         if not changed and (earlier := digest(before)) != fingerprints.made_with:  # the same, recorded another way
-            same = [record for record in journal.records.values() if record.settings == earlier]
+            same = journal.records.having(lambda traits: traits.settings == earlier)
             journal.save(record._replace(settings=fingerprints.made_with) for record in same)
         journal.remember("settings", fingerprints.values)
         if not journal.records or not (changed or rebuild):
@@ -42,17 +42,31 @@ class Scheduler:
         why = f"{' and '.join(changed)} changed" if changed else "--rebuild was given"
         return [f"Making the outputs again, because {why}."]
 
-    def is_settled(self, source: Source, record: Record | None) -> bool:
-        """Return whether there is nothing to do for this source, going by its record alone."""
-        if record is None or record.stamp != source.stamp or not self._placer.is_placed(source, record):
+    def unsettled(self, sources: Iterable[Source]) -> list[Source]:
+        """Return the sources with something to do, going by their records alone. This is most of an idle poll."""
+        records, found = self._journal.records, []
+        stamps, traits_of = records.stamps, records.traits
+        # By the split that the dataset states; each holds the ids of the shared traits that leave nothing to do.
+        settled = {
+            split: {id(traits) for traits in records.distinct_traits if self._is_settled(split, traits)}
+            for split in Split
+        }
+        for source in sources:
+            name = source.name
+            if stamps.get(name) != source.stamp or id(traits_of[name]) not in settled[source.split]:
+                found.append(source)
+        return found
+
+    def _is_settled(self, split: Split, traits: Traits) -> bool:
+        if not self._placer.is_placed(split, traits) or traits.suffix != for_trainers(traits.suffix):
             return False
-        if record.status is Status.TWIN:
+        if traits.status is Status.TWIN:
             return True
-        if record.status is Status.REJECTED:
-            return record.settings == self._fingerprints.rejected_with
-        if record.status is not Status.DONE or record.settings != self._fingerprints.made_with:
+        if traits.status is Status.REJECTED:
+            return traits.settings == self._fingerprints.rejected_with
+        if traits.status is not Status.DONE or traits.settings != self._fingerprints.made_with:
             return False
-        return record.copies == self._copies(record) and (record.repeat > 0 or not self._is_balanced(record))
+        return traits.copies == self._copies(traits) and (traits.repeat > 0 or not self._is_balanced(traits))
 
     def claim(
         self,
@@ -74,6 +88,7 @@ class Scheduler:
             claims.append(claim)
             tasks.append(task._replace(partners=own_partners))
         self._journal.save(claims, forget=self._placer.leaving)
+        self._placer.leaving = set()
         return tasks
 
     def leave_out(self, due: Sequence[Source], placed: Mapping[str, Record]) -> None:
@@ -103,10 +118,10 @@ class Scheduler:
             checked=time.time_ns(),
         )
 
-    def _is_balanced(self, record: Record) -> bool:
+    def _is_balanced(self, record: Record | Traits) -> bool:
         return self._settings.balance and record.split not in HELD_OUT
 
-    def _copies(self, record: Record) -> int:
+    def _copies(self, record: Record | Traits) -> int:
         settings = self._settings
         if self._is_balanced(record):
             return balance.copies_for(settings.num_augmentations, min(record.repeat, settings.balance_cap))
@@ -126,10 +141,9 @@ class Scheduler:
                     new[source.name] = classes
         if not new:
             return {}
-        others = [self._journal.records.get(source.name) for source in ready if source.name not in new]
-        return balance.repeat_factors(
-            new, [other.own_classes for other in others if other and self._is_balanced(other)]
-        )
+        names = {source.name for source in ready if source.name not in new}
+        others = (other for other in self._journal.records.each() if other.name in names)
+        return balance.repeat_factors(new, [other.own_classes for other in others if self._is_balanced(other)])
 
     def _claim(self, source: Source, record: Record, rebuild: bool) -> tuple[Record, Task]:
         made_with, copies, outputs = self._fingerprints.made_with, self._copies(record), record.outputs

@@ -48,7 +48,7 @@ def choose_split(settings: Settings, dataset: Dataset, journal: Journal) -> tupl
         )
     rule = SplitRule(percentages, settings.split_group or (earlier.pattern if earlier else None))
     if earlier and rule.pattern != earlier.pattern:
-        _refuse_parted_groups(journal.records.values(), rule.pattern)
+        _refuse_parted_groups(journal.records.each(), rule.pattern)
     journal.remember("split", list(rule))
     if earlier and rule.percentages != earlier.percentages:
         return rule, [f"Sources keep their splits, so only new ones move the split towards {percentages}."]

@@ -22,9 +22,9 @@ from yolo_augment.output.finder import SourceFinder
 def sweep(keeper: Keeper, dataset: Dataset, limits: ReadLimits, notes: Notes) -> None:
     """Delete temporary files, and name the strays. After a lost journal, set aside those that are known to be wrong."""
     journal, output = keeper.journal, keeper.journal.output
-    strays = cleanup.sweep(output, journal.records.values())
+    strays = cleanup.sweep(output, journal.records)
     if not journal.recall("swept"):
-        wrong = _second_sets(strays, dataset, journal.records.keys(), output, limits)
+        wrong = _second_sets(strays, dataset, journal.records, output, limits)
         if changed_ids := journal.recall("changed ids"):
             labels = {stray: companions_of(output, stray, journal.label_format)[0] for stray in strays}
             wrong |= {stray for stray, label in labels.items() if _uses(label, changed_ids, dataset, limits)}
@@ -34,7 +34,7 @@ def sweep(keeper: Keeper, dataset: Dataset, limits: ReadLimits, notes: Notes) ->
         strays = [stray for stray in strays if stray not in wrong]
         journal.remember("changed ids", [])
         # A source that waits for its label may yet turn out to have a second set.
-        journal.remember("swept", not strays or dataset.listing.sources.keys() <= journal.records.keys())
+        journal.remember("swept", not strays or all(name in journal.records for name in dataset.listing.sources))
     if strays:
         what = f"{count(len(strays), 'image')} of no known source ({some(strays)})"
         notes.state([f"The output also holds {what}; they are left for you to remove."])

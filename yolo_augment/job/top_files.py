@@ -1,7 +1,7 @@
 """Write the files at the top of the output. They follow the rules of every other output."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from yolo_augment.datasets.dataset import Dataset
@@ -13,7 +13,7 @@ from yolo_augment.labels.model import LabelFormat
 from yolo_augment.output import manifest
 from yolo_augment.output.files import write_whole
 from yolo_augment.output.manifest import CLASS_LIST, DATA_YAML, REJECTED_FILE
-from yolo_augment.output.record import Record
+from yolo_augment.output.record import Traits
 from yolo_augment.output.state import FileState, is_zero_filled
 
 
@@ -25,25 +25,29 @@ def write_descriptions(keeper: Keeper, dataset: Dataset) -> list[str]:
     """Write what tells a trainer the classes and the splits. Returns notes for the user."""
     journal = keeper.journal
     describes_all = dataset.is_converted or journal.recall(f"file {DATA_YAML}")  # once written, it must stay right
-    records = [record for record in journal.records.values() if record.output_count and (record.split or describes_all)]
-    if not records:
+
+    def is_listed(traits: Traits) -> bool:
+        return bool(traits.output_count and (traits.split or describes_all))
+
+    listed = list(filter(is_listed, journal.records.distinct_traits))
+    if not listed:
         return []
     if journal.label_format is LabelFormat.YOLO:
-        return _write_data_yaml(keeper, dataset, records)
-    _update(keeper, CLASS_LIST, manifest.class_list(records, dataset.classes))
+        return _write_data_yaml(keeper, dataset, is_listed)
+    _update(keeper, CLASS_LIST, manifest.class_list(listed, dataset.classes))
     if journal.label_format is LabelFormat.VOC:
         for folder in filter(os.path.islink, (f"{journal.output}/ImageSets", f"{journal.output}/ImageSets/Main")):
             keeper.guard.clear(folder)
         for split in SPLITS:
-            own = [record for record in records if record.split.role is split]
+            own = manifest.in_split(journal.records, is_listed, split)
             _update(keeper, f"ImageSets/Main/{split}.txt", manifest.image_set(own, journal.output))
     return []
 
 
-def _write_data_yaml(keeper: Keeper, dataset: Dataset, records: list[Record]) -> list[str]:
-    journal, classes = keeper.journal, dataset.classes
+def _write_data_yaml(keeper: Keeper, dataset: Dataset, is_listed: Callable[[Traits], bool]) -> list[str]:
+    journal, records, classes = keeper.journal, keeper.journal.records, dataset.classes
     path = Path(journal.output, DATA_YAML)
-    files = manifest.training_files(records, classes, journal.output)
+    files = manifest.training_files(records, is_listed, classes, journal.output)
     data_yaml = files.pop(DATA_YAML)
     for name, content in files.items():
         _update(keeper, name, content)
@@ -54,12 +58,13 @@ def _write_data_yaml(keeper: Keeper, dataset: Dataset, records: list[Record]) ->
         journal.remember("yaml classes", names)
         return [f"{path} is not this tool's, and is left as it is."]
     if not journal.recall(f"file {DATA_YAML}"):  # format 1 kept no record of it, and passed on no other keys
-        earlier = manifest.training_files(records, classes._replace(other_keys={}), journal.output)[DATA_YAML]
+        plain = classes._replace(other_keys={})
+        earlier = manifest.training_files(records, is_listed, plain, journal.output)[DATA_YAML]
         if _content(path) == earlier != data_yaml:
             journal.remember(f"file {DATA_YAML}", [FileState.of(earlier)])
     _update(keeper, DATA_YAML, data_yaml)
     journal.remember("yaml classes", names)
-    if any(record.split is Split.VAL for record in records):
+    if any(traits.split is Split.VAL and traits.output_count for traits in records.distinct_traits):
         return []
     given = ", given only the train folder as --source and a new --output" if dataset.has_held_out else ""
     return [f"{path} has no val split, which training needs; --split makes one{given}."]

@@ -27,8 +27,12 @@ class Twins:
         self, sources: Mapping[str, Source], unsettled: Collection[Source], waiting: Collection[str]
     ) -> set[str]:
         """Return the names to leave out. `sources` are those that have a split."""
-        changed = {source.name for source in unsettled if source not in self._compared and source.name in sources}
         known: dict[str, str] = self._journal.recall("twins", {})
+        splits = {traits.split for traits in self._journal.records.distinct_traits}
+        if not (known or (unsettled and (splits.intersection(HELD_OUT) or _has_held_out(sources)))):
+            self._compared = set()
+            return set()
+        changed = {source.name for source in unsettled if source not in self._compared and source.name in sources}
         twins = {name: twin for name, twin in known.items() if self._still_holds(name, twin, sources, changed)}
         changed |= (known.keys() - twins.keys()) & sources.keys()
         if changed:
@@ -52,9 +56,10 @@ class Twins:
     def _held_out_files(self, sources: Mapping[str, Source], split: Split) -> list[ImageFile]:
         """A deleted source's outputs are still held out."""
         files = [ImageFile.of_source(source) for source in sources.values() if source.split is split]
-        for name, record in self._journal.records.items():
-            if record.split is split and record.output_count and name not in sources:
-                files.append(ImageFile.of_output(record, self._journal.output))
+        records = self._journal.records
+        for name in records.names_with(lambda traits: traits.split is split and traits.output_count):
+            if name not in sources:
+                files.append(ImageFile.of_output(records[name], self._journal.output))
         return files
 
     def _still_holds(self, name: str, twin: str, sources: Mapping[str, Source], changed: Collection[str]) -> bool:
@@ -62,8 +67,8 @@ class Twins:
             return False
         if twin in sources:
             return sources[twin].split in HELD_OUT
-        record = self._journal.records.get(twin)
-        return bool(record and record.output_count)
+        traits = self._journal.records.traits.get(twin)
+        return bool(traits and traits.output_count)
 
     def _choose(self, twins: Mapping[str, str], sources: Mapping[str, Source], waiting: Collection[str]) -> set[str]:
         """Leave out the twins; but if no training photo would be left, leave out val, and if need be test too."""
@@ -80,6 +85,10 @@ class Twins:
             what = f"{count(len(pairs), 'photo')} ({some(pairs, 20)})"
             self._notes.state([f"Left out of train, as the same picture is held out: {what}"])
         return left_out | twins.keys()
+
+
+def _has_held_out(sources: Mapping[str, Source]) -> bool:
+    return any(source.split in HELD_OUT for source in sources.values())
 
 
 def _refuse_folds(train: Collection[str], held_out: Collection[str]) -> None:

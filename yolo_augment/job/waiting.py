@@ -23,8 +23,8 @@ def find_waiting(dataset: Dataset, journal: Journal, predecessors: Mapping[str, 
     """Return the names that wait for a label. `all_are` says that any new unlabelled image is a background."""
     if not dataset.unlabelled:
         return set()
-    records, output = journal.records, journal.output
-    lost = folders_without_labels(dataset.listing.sources.values(), records)
+    records, output = journal.records.traits, journal.output
+    lost = folders_without_labels(dataset, records)
     is_new_journal = not journal.recall("scanned")
     # Photos and labels are copied in separately, so only at the first pass does a missing label mean no objects.
     signs = (DATA_YAML, "labels") if journal.label_format is LabelFormat.YOLO else (CLASS_LIST, "annotations")

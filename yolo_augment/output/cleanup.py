@@ -1,14 +1,15 @@
 """Files in the output that no record names: temporary files, trainers' caches, and strangers' images."""
 
+import contextlib
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from yolo_augment.datasets.tree import IMAGE_SUFFIXES, OUTPUT_KINDS
 from yolo_augment.output.files import TEMPORARY
 from yolo_augment.output.finder import SourceFinder
 from yolo_augment.output.names import COPY_NUMBER
-from yolo_augment.output.record import Record
+from yolo_augment.output.records import Records
 
 
 def folder_times(output: str, folders: Iterable[str]) -> dict[str, int]:
@@ -21,25 +22,37 @@ def folder_times(output: str, folders: Iterable[str]) -> dict[str, int]:
     return times
 
 
-def sweep(output: str, records: Collection[Record]) -> list[str]:
+def sweep(output: str, records: Records) -> list[str]:
     """Delete the temporary files of killed processes, and return the images that belong to no record."""
     top_level = Path(output).glob(f"{TEMPORARY}*")
     below = (
         path for kind in ("masks", "annotations", "ImageSets") for path in Path(output, kind).rglob(f"{TEMPORARY}*")
     )
-    for path in (*top_level, *below):
-        path.unlink()
-    owned = {record.folder + record.stem + part for record in records for part in record.parts or [""]}
-    top, strays = f"{output}/images/", []
-    for folder, _, files in os.walk(top):
-        prefix = os.path.join(folder, "").removeprefix(top)
-        for file in files:
-            stem, _, suffix = file.rpartition(".")
-            if file.startswith(TEMPORARY):
-                Path(folder, file).unlink(missing_ok=True)
-            elif not _is_owned(prefix + stem, owned) and f".{suffix.lower()}" in IMAGE_SUFFIXES:
-                strays.append(prefix + file)
+    for temporary in (*top_level, *below):
+        temporary.unlink()
+    if sum(1 for _ in _swept_files(f"{output}/images")) == records.image_count:  # as all of those are there
+        return []
+    owned = {record.folder + record.stem + part for record in records.each() for part in record.parts or [""]}
+    strays = []
+    for path in _swept_files(f"{output}/images"):
+        stem, _, suffix = path.rpartition(".")
+        if not _is_owned(stem, owned) and f".{suffix.lower()}" in IMAGE_SUFFIXES:
+            strays.append(path)
     return sorted(strays)
+
+
+def _swept_files(top: str) -> Iterator[str]:
+    """Yield the paths below a folder, and delete the temporary files among them."""
+    prefixes = [""]
+    for prefix in prefixes:
+        with contextlib.suppress(OSError), os.scandir(f"{top}/{prefix}") as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    prefixes.append(f"{prefix}{entry.name}/")
+                elif entry.name.startswith(TEMPORARY):
+                    os.unlink(entry)
+                else:
+                    yield prefix + entry.name
 
 
 def made_from(sources: SourceFinder, strays: Collection[str], output: str) -> list[str]:

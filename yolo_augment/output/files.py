@@ -13,6 +13,7 @@ MAX_COPIES = 999
 NAME_BYTES = 255
 PRIVATE = ".yolo-augment"  # the folder of the journal
 TEMPORARY = ".yolo-augment-part-"
+_WRITER = os.urandom(4).hex()  # threads on two machines can have the same id
 
 
 class OutputPaths(NamedTuple):
@@ -95,7 +96,7 @@ def write_whole(path: Path, data: bytes) -> None:
 
 
 def temporary_beside(path: str) -> str:
-    return f"{path.rpartition('/')[0]}/{TEMPORARY}{threading.get_native_id()}"
+    return f"{path.rpartition('/')[0]}/{TEMPORARY}{_WRITER}-{threading.get_native_id()}"
 
 
 def create(path: str, data: bytes) -> None:

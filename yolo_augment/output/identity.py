@@ -1,7 +1,7 @@
 """One output, one dataset: refuse a folder that holds another dataset's images, or its journal."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from yolo_augment.common.errors import Fatal
@@ -14,7 +14,7 @@ from yolo_augment.labels.model import LabelFormat
 from yolo_augment.output.files import label_folder
 from yolo_augment.output.finder import SourceFinder
 from yolo_augment.output.guard import SET_ASIDE
-from yolo_augment.output.record import Record
+from yolo_augment.output.records import Records
 
 SAMPLE = 200
 ADVICE = "Nothing was written. Give --output an empty or new folder"
@@ -38,10 +38,10 @@ def refuse_other_images(output: str, dataset: Dataset, limits: ReadLimits) -> No
 
 
 def refuse_other_journal(
-    output: str, recorded_source: str, records: Collection[Record], dataset: Dataset, limits: ReadLimits
+    output: str, recorded_source: str, records: Records, dataset: Dataset, limits: ReadLimits
 ) -> None:
     """For a source at a new path: it is another dataset when most of the recorded pictures are absent from it."""
-    made = spread([record for record in records if record.digest and record.output_count], SAMPLE)
+    made = [records[name] for name in spread(records.names_with(lambda it: it.was_read and it.output_count), SAMPLE)]
     if not made:
         return refuse_other_images(output, dataset, limits)
     sources = SourceFinder(dataset.listing.sources.values(), limits)

@@ -9,8 +9,11 @@ from typing import NamedTuple
 
 from yolo_augment.common.errors import Rejected
 from yolo_augment.images.decode import open_image
+from yolo_augment.labels.model import LabelFormat
+from yolo_augment.output import schema
 from yolo_augment.output.files import OutputPaths
 from yolo_augment.output.guard import Guard
+from yolo_augment.output.record import Record
 from yolo_augment.output.state import (
     MISSING,
     UNKNOWN_DIGEST,
@@ -33,11 +36,22 @@ class Suspect(NamedTuple):
     checked: int  # when they last were
     read_all: bool = False  # a power cut may have hit them, which leaves no sign in their size or times
 
+    @classmethod
+    def of(cls, record: Record, output: str, label_format: LabelFormat, read_after: float) -> "Suspect":
+        """Outputs that were written after `read_after` are read, however they look."""
+        return cls(record.paths(output, label_format), record.outputs, record.checked, record.checked > read_after)
+
 
 class Findings(NamedTuple):
     outputs: list[OutputState]
     checked: int
     set_aside: list[str]
+
+
+def changed_among(output: str, label_format: LabelFormat, read_after: float, page: list[schema.Row]) -> list[str]:
+    """Return the names of the journal's rows whose outputs look changed."""
+    records = map(schema.read_source, page)
+    return [record.name for record in records if looks_changed(Suspect.of(record, output, label_format, read_after))]
 
 
 def looks_changed(suspect: Suspect) -> bool:

@@ -17,6 +17,7 @@ from yolo_augment.output.files import PRIVATE, OutputPaths, cannot_write, write_
 from yolo_augment.output.lock import Lock
 from yolo_augment.output.migrate import migrate
 from yolo_augment.output.record import Record
+from yolo_augment.output.records import Records
 from yolo_augment.output.schema import FORMAT_VERSION, TEXT, Damaged
 
 log = logging.getLogger(__name__)
@@ -39,11 +40,13 @@ def journal_path(output: str) -> Path:
 
 
 class Journal:
-    """Holds the output folder's lock while it is open. Records and notes are mirrored, so a poll reads nothing."""
+    """Holds the output folder's lock while it is open. What an idle poll needs is kept in memory."""
 
-    def __init__(self, output: str) -> None:
+    records: Records
+
+    def __init__(self, output: str, is_on_network: bool = False) -> None:
         self.output, self.path = output, journal_path(output)
-        self.records: dict[str, Record] = {}
+        self._mode = "TRUNCATE" if is_on_network else "WAL"  # WAL is quicker, but needs shared memory
         self._notes: dict[str, Any] = {}
         self._mirror = self.path.with_name(f"{MIRRORED_NOTE}.json")
         self._closing = contextlib.ExitStack()
@@ -65,7 +68,7 @@ class Journal:
             closing.callback(lambda: self._db.close())  # whichever connection is open by then
             try:
                 self._load()
-            except (Damaged, sqlite3.DatabaseError, UnicodeError) as error:
+            except (sqlite3.DatabaseError, UnicodeError) as error:
                 if not isinstance(error, Damaged) and self._is_disk_trouble(error):
                     raise
                 self._rebuild()
@@ -87,8 +90,13 @@ class Journal:
             self._db.executemany(f"DELETE FROM pictures WHERE name = {TEXT}", names)
             self._db.executemany(schema.SAVE_SOURCE, map(schema.source_row, records))
         for name in forget:
-            del self.records[name]
-        self.records.update((record.name, record) for record in records)
+            self.records.remove(name)
+        for record in records:
+            self.records.add(record)
+
+    @property
+    def has_outputs(self) -> bool:
+        return any(traits.output_count for traits in self.records.distinct_traits)
 
     @property
     def label_format(self) -> LabelFormat:
@@ -140,7 +148,7 @@ class Journal:
             raise CannotRun(f"{self.path} has format {version}, from a newer yolo-augment; upgrade this one")
         if not 0 <= version <= FORMAT_VERSION or db.execute("PRAGMA integrity_check(1)").fetchall() != [(b"ok",)]:
             raise Damaged
-        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+        db.executescript(f"PRAGMA journal_mode = {self._mode}; PRAGMA synchronous = NORMAL;")
         if version == 0:
             db.executescript(f"BEGIN; {'; '.join(schema.CREATE_TABLES)}; COMMIT;")
         elif version == 1:
@@ -149,8 +157,7 @@ class Journal:
         if not tables.issuperset(schema.CREATE_TABLES[:-1]):
             raise Damaged
         db.executescript("BEGIN; DELETE FROM notes WHERE 0; ROLLBACK;")  # a damaged header can make it read-only
-        records = map(schema.read_source, db.execute("SELECT * FROM sources"))
-        self.records = {record.name: record for record in records}
+        self.records = Records(db)
         self._notes = dict(map(schema.read_note, db.execute("SELECT * FROM notes")))
 
     def _is_disk_trouble(self, error: Exception) -> bool:
@@ -162,7 +169,7 @@ class Journal:
         self._db.close()
         names = (f"journal.damaged{f'-{number}' if number > 1 else ''}" for number in itertools.count(1))
         aside = next(path for path in map(self.path.with_name, names) if not path.exists())
-        for ending in ("-wal", "-shm"):
+        for ending in ("-wal", "-shm", "-journal"):
             Path(f"{self.path}{ending}").unlink(missing_ok=True)
         self.path.rename(aside)
         log.warning("The journal is damaged, and was moved to %s. It is rebuilt from the output's files.", aside)

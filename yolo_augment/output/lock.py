@@ -9,7 +9,7 @@ from pathlib import Path
 
 from yolo_augment.common.errors import CannotRun
 
-PATIENCE = 2  # seconds: the workers of a killed run hold its lock for a moment longer
+PATIENCE = 2  # seconds: a run that was killed just now may still be ending
 
 
 class Lock:
@@ -36,5 +36,4 @@ class Lock:
     def release(self) -> None:
         with contextlib.suppress(OSError):
             os.ftruncate(self._descriptor, 0)
-        fcntl.flock(self._descriptor, fcntl.LOCK_UN)  # closing alone would leave it to the forked workers
         os.close(self._descriptor)

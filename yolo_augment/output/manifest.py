@@ -2,14 +2,15 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from yolo_augment.common.text import printable
 from yolo_augment.formats import yolo_yaml
 from yolo_augment.formats.description import Classes
 from yolo_augment.formats.splits import Split
 from yolo_augment.labels.model import LabelFormat
-from yolo_augment.output.record import Record
+from yolo_augment.output.record import Record, Traits
+from yolo_augment.output.records import Records
 
 DATA_YAML = "data.yaml"
 CLASS_LIST = "classes.txt"  # in place of data.yaml, beside COCO or Pascal VOC labels
@@ -20,25 +21,32 @@ def rejected_list(errors: Iterable[str]) -> bytes:
     return "".join(printable(error) + "\n" for error in sorted(errors)).encode()
 
 
-def training_files(records: Collection[Record], classes: Classes, output: str) -> dict[str, bytes]:
+def training_files(
+    records: Records, is_listed: Callable[[Traits], object], classes: Classes, output: str
+) -> dict[str, bytes]:
     """Return data.yaml, and a list for each split that has no folders of its own, by file name."""
     files: dict[str, bytes] = {}
     paths: dict[Split, list[str]] = {}
-    for split, folders in _own_folders(records).items():
+    listed = list(filter(is_listed, records.distinct_traits))
+    for split, folders in _own_folders(listed).items():
         if folders is None:
-            files[f"{split}.txt"] = _image_list([record for record in records if record.split.role is split], output)
+            files[f"{split}.txt"] = _image_list(in_split(records, is_listed, split), output)
             paths[split] = [f"{split}.txt"]
         else:
             paths[split] = sorted(f"images/{folder}".rstrip("/") for folder in folders)
-    return files | {DATA_YAML: yolo_yaml.render(paths, classes, class_count(records)).encode()}
+    return files | {DATA_YAML: yolo_yaml.render(paths, classes, class_count(listed)).encode()}
 
 
-def class_count(records: Iterable[Record]) -> int:
-    return 1 + max((max(record.classes, default=-1) for record in records), default=-1)
+def in_split(records: Records, is_listed: Callable[[Traits], object], split: Split) -> Iterator[Record]:
+    return map(records.__getitem__, records.names_with(lambda each: is_listed(each) and each.split.role is split))
 
 
-def class_list(records: Iterable[Record], classes: Classes) -> bytes:
-    names = map(classes.name, range(max(class_count(records), len(classes.names))))
+def class_count(traits: Iterable[Traits]) -> int:
+    return 1 + max((each.top_class for each in traits), default=-1)
+
+
+def class_list(traits: Iterable[Traits], classes: Classes) -> bytes:
+    names = map(classes.name, range(max(class_count(traits), len(classes.names))))
     return "".join(" ".join(name.split()) + "\n" for name in names).encode()
 
 
@@ -48,11 +56,11 @@ def image_set(records: Iterable[Record], output: str) -> bytes:
     return os.fsencode("".join(os.path.splitext(path)[0] + "\n" for path in sorted(paths)))
 
 
-def _own_folders(records: Iterable[Record]) -> dict[Split, set[str] | None]:
+def _own_folders(traits: Iterable[Traits]) -> dict[Split, set[str] | None]:
     """Return each split's topmost folders that hold no other split, or None if some of its images lie in none."""
     folders_of: dict[Split, set[str]] = defaultdict(set)
     splits_below: dict[str, set[Split]] = defaultdict(set)
-    for folder, split in {(record.folder, record.split.role) for record in records}:
+    for folder, split in sorted({(each.folder, each.split.role) for each in traits}):
         folders_of[split].add(folder)
         for ancestor in _ancestors(folder):
             splits_below[ancestor].add(split)

@@ -29,7 +29,7 @@ def migrate(db: sqlite3.Connection, output: str) -> None:
         ]
         notes = {key.decode(): json.loads(value) for key, value in db.execute("SELECT key, value FROM notes")}
         kept = {key: notes[key] for key in ("settings", "split") if key in notes}
-    except (ValueError, TypeError, AttributeError) as error:
+    except (ValueError, TypeError, AttributeError, KeyError) as error:
         raise schema.Damaged(str(error)) from None
     kept |= {"scanned": True, "from format 1": True, **_manifest_notes(output)}
     with db:

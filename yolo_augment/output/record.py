@@ -4,12 +4,16 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import msgspec
+
 from yolo_augment.common.text import StrEnum
 from yolo_augment.formats.splits import Split
 from yolo_augment.labels.model import LabelFormat
 from yolo_augment.output import state
 from yolo_augment.output.files import OutputPaths
 from yolo_augment.output.state import OutputState
+
+_read_classes = msgspec.json.Decoder(dict[int, list[int]]).decode
 
 
 class Status(StrEnum):
@@ -18,6 +22,27 @@ class Status(StrEnum):
     REJECTED = "rejected"
     WRONG = "wrong"  # a class that its outputs use has changed its meaning, and they could not be removed yet
     TWIN = "twin"  # left out of train, as it is the same picture as a held-out source
+
+
+class Traits(NamedTuple):
+    """What a poll must know of a record. Most records have the same, so they can stay in memory for any number."""
+
+    folder: str
+    split: Split
+    is_divided: bool  # --split gave it its split
+    repeat: float
+    status: Status
+    settings: str
+    copies: int
+    suffix: str
+    labelled: bool
+    was_read: bool  # it has a digest
+    has_error: bool
+    has_partners: bool
+    output_count: int
+    wanted_count: int
+    lacks_a_file: bool
+    top_class: int  # the highest id in its outputs, or -1
 
 
 class Record(NamedTuple):
@@ -34,7 +59,7 @@ class Record(NamedTuple):
     digest: str = ""
     settings: str = ""
     copies: int = 0
-    outputs_json: str = "[]"  # these two stay JSON in memory, which takes a fifth of the space
+    outputs_json: str = "[]"  # these are parsed only when they are needed
     classes_json: str = "{}"
     error: str = ""
     suffix: str = ""
@@ -43,6 +68,27 @@ class Record(NamedTuple):
     checked: int = 0  # nanoseconds: when its outputs were last known to be as recorded
     parts_json: str = ""
     partners_json: str = ""
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(
+            self.folder,
+            self.split,
+            bool(self.split_group),
+            self.repeat,
+            self.status,
+            self.settings,
+            self.copies,
+            self.suffix,
+            self.labelled,
+            bool(self.digest),
+            bool(self.error),
+            bool(self.partners_json),
+            self.output_count,
+            self.wanted_count,
+            self.lacks_a_file,
+            max(_read_classes(self.classes_json), default=-1),
+        )
 
     def paths(self, output: str, label_format: LabelFormat) -> OutputPaths:
         return OutputPaths(output, self.folder, self.stem, self.suffix, label_format, self.parts)
@@ -93,7 +139,7 @@ class Record(NamedTuple):
     @property
     def classes(self) -> dict[int, list[int]]:
         """For each class, its labels in the source and in all its outputs."""
-        return {int(number): counts for number, counts in json.loads(self.classes_json).items()}
+        return _read_classes(self.classes_json)
 
     @property
     def own_classes(self) -> set[int]:

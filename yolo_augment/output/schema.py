@@ -2,10 +2,12 @@
 
 import json
 import os
+import sqlite3
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import msgspec
 import xxhash
 
 from yolo_augment.formats.splits import Split
@@ -50,48 +52,48 @@ SAVE_NOTE = f"REPLACE INTO notes VALUES ({TEXT}, {TEXT}, ?)"
 _ENCODER_OF: dict[str, Callable[[Any], Any]] = {"TEXT": os.fsencode, "REAL": float, "INTEGER": int}
 _ENCODERS = [_ENCODER_OF[kind] for kind in COLUMNS.values()]
 _ENCODING = sys.getfilesystemencoding()
+_SPLITS, _STATUSES = {str(split): split for split in Split}, {str(status): status for status in Status}  # for speed
+Row = tuple[Any, ...]
 
 
-class Damaged(Exception):
+class Damaged(sqlite3.DatabaseError):
     """The journal does not hold what was written to it."""
 
 
-def source_row(record: Record) -> tuple[Any, ...]:
+def source_row(record: Record) -> Row:
     return _with_checksum(*[encode(value) for encode, value in zip(_ENCODERS, record)])
 
 
-def note_row(key: str, value: Any) -> tuple[Any, ...]:
+def note_row(key: str, value: Any) -> Row:
     return _with_checksum(key.encode(), json.dumps(value).encode())
 
 
-def read_source(row: tuple[Any, ...]) -> Record:
+def read_source(row: Row) -> Record:
     return to_record(_without_checksum(row))
 
 
-def read_note(row: tuple[Any, ...]) -> tuple[str, Any]:
+def read_note(row: Row) -> tuple[str, Any]:
     key, value = _without_checksum(row)
     return key.decode(), json.loads(value)
 
 
 def to_record(values: Sequence[Any]) -> Record:
-    record = Record._make(
-        [value.decode(_ENCODING, "surrogateescape") if type(value) is bytes else value for value in values]
-    )
-    return record._replace(
-        split=Split(record.split),
-        status=Status(record.status),
-        labelled=bool(record.labelled),
-        folder=sys.intern(record.folder),  # most rows have these in common
-        settings=sys.intern(record.settings),
-        suffix=sys.intern(record.suffix),
-    )
+    fields: list[Any] = [
+        value.decode(_ENCODING, "surrogateescape") if type(value) is bytes else value for value in values
+    ]
+    name, folder, stem, split, group, repeat, status, stamp, *rest = fields
+    return Record(name, folder, stem, _SPLITS[split], group, repeat, _STATUSES[status], stamp, *rest)
 
 
-def _with_checksum(*values: Any) -> tuple[Any, ...]:
-    return (*values, xxhash.xxh3_64_intdigest(repr(values).encode()) >> 1)  # SQLite's integers are signed
+def _with_checksum(*values: Any) -> Row:
+    return (*values, _checksum(values))
 
 
-def _without_checksum(row: tuple[Any, ...]) -> tuple[Any, ...]:
-    if row != _with_checksum(*row[:-1]):
+def _without_checksum(row: Row) -> Row:
+    if row[-1] != _checksum(values := row[:-1]):
         raise Damaged("a row has the wrong checksum")
-    return row[:-1]
+    return values
+
+
+def _checksum(values: Row) -> int:
+    return xxhash.xxh3_64_intdigest(msgspec.msgpack.encode(values)) >> 1  # SQLite's integers are signed

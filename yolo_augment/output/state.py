@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import msgspec
 import xxhash
 
 UNKNOWN_DIGEST = 0  # journal format 1 recorded only sizes
@@ -85,7 +86,7 @@ def to_json(outputs: Sequence[OutputState]) -> str:
 
 
 def from_json(text: str) -> list[OutputState]:
-    return [OutputState.from_list(values) for values in json.loads(text)]
+    return [OutputState.from_list(values) for values in msgspec.json.decode(text)]
 
 
 def is_zero_filled(data: bytes) -> bool:

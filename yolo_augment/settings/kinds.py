@@ -94,6 +94,11 @@ FLIP_IDX = Kind("a list with each keypoint's index once", is_flip_idx, {})
 PERCENTAGES = Kind('percentages that add up to 100, like "70/20/10" or "80/20"', _is_split, {})
 PATTERN = Kind("a regular expression", lambda value: isinstance(value, str) and _parses(re.compile)(value), {})
 DEVICES = Kind('"auto", or a list of gpu, gpu:N, cpu and dali-cpu', _parses(parse_devices), {}, parse_devices)
+RAY_ADDRESS = Kind(
+    'the HOST:PORT of a Ray head, "auto" or "local"',
+    lambda value: isinstance(value, str) and re.fullmatch(r"local|auto|[^\s/]+:\d{1,5}", value),
+    {},
+)
 SIZE = Kind(f"a long side such as 640, or a size such as 640x480, from 16 to {MAX_SIDE:,}", _parses(_size), {}, _size)
 CLASS_MAP = Kind('like {"van": "car", 3: "car", "tree": None}: names or ids, and None to drop', _is_class_map, {})
 RECIPE = Kind("effects with their probabilities and values", lambda value: True, {})  # read_recipe checks it

@@ -159,6 +159,11 @@ class Settings:
     )
     encoder: str = _setting(choice(*Encoder), "where the DALI graph's copies become JPEGs", "--encoder")
     workers: int = _setting(optional(whole_number(1, 1024)), "cores to use; by default all", "--workers N")
+    ray: str | None = _setting(
+        optional(kinds.RAY_ADDRESS),
+        "work on the Ray cluster at HOST:PORT, or start one here with local",
+        "--ray ADDRESS",
+    )
     gpu_memory_gb: float | None = _setting(
         optional(number(1)), "each card's memory budget; by default a third of what is free, at most 8"
     )

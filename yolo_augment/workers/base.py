@@ -1,7 +1,7 @@
 """What the dispatcher needs from a worker."""
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -12,6 +12,7 @@ class Role(enum.Enum):
     CPU = enum.auto()  # takes any task, and is never dropped
     STANDBY = enum.auto()  # CPU cores that were not asked for: they take only what no device does
     DEVICE = enum.auto()  # a GPU, or DALI's CPU back end: dropped when it fails or does not pay for its cores
+    REMOTE = enum.auto()  # a core or a card of a cluster: joins when it is ready, and is dropped when it fails
 
 
 @dataclass
@@ -58,3 +59,14 @@ class Worker(Protocol):
         """Give back what is not needed between passes. One that failed starts afresh in the next."""
 
     def close(self) -> None: ...
+
+
+class Cluster(Protocol):
+    """Other machines, whose workers come and go during a pass."""
+
+    def new_workers(self, tasks: Sequence[Task], context: Context) -> list[Worker]:
+        """Return those that have become ready for work like this. It is called often, and does not wait."""
+        ...
+
+    def end_pass(self) -> None:
+        """Give all cores and cards back."""

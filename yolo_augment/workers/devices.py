@@ -32,9 +32,11 @@ class DaliParts(NamedTuple):
 
 
 @contextlib.contextmanager
-def start_workers(options: DeviceOptions, parts: DaliParts, cancel: CancelToken) -> Iterator[tuple[Dispatcher, str]]:
+def start_workers(
+    options: DeviceOptions, parts: DaliParts, processes: ProcessPool, cancel: CancelToken
+) -> Iterator[tuple[Dispatcher, str]]:
     """Give a dispatcher, and a line that says what was chosen and why. Raises CannotRun if a named device fails."""
-    cpu = CpuWorker(processes := ProcessPool(options.workers, cancel))  # first, as it forks
+    cpu = CpuWorker(processes)
     dispatcher = Dispatcher([cpu], processes, cancel)
     with contextlib.closing(dispatcher):
         is_auto = options.device == ("auto",)

@@ -1,7 +1,8 @@
 """Measure what one worker does in one pass, and at what cost."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
 
 from yolo_augment.common.timing import CPU_TIME
 from yolo_augment.workers.base import BatchResult, Fallbacks, Worker
@@ -30,6 +31,7 @@ class Totals:
 class Meter:
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
+        self.slots = worker.slots
         self.total = Totals()
         self.rendering = Totals()  # only the batches that made copies
         self.warm = Totals()  # only those of them after the warm-up
@@ -77,3 +79,18 @@ class Meter:
         """Copies for the cores used, weighted by their size. It is 0 while that is unknown."""
         totals = self._best_evidence
         return totals.pixels / totals.cpu_seconds if totals.cpu_seconds else 0.0
+
+
+def merged_by_name(meters: Sequence[Meter]) -> list[Meter]:
+    """Return one meter for all the cores of a node, whose workers have one name. Only totals are added up."""
+    by_name: dict[str, Meter] = {}
+    for meter in meters:
+        first = by_name.setdefault(meter.worker.name, meter)
+        if first is not meter:
+            first.slots += meter.slots
+            first.total = Totals(*map(sum, zip(astuple(first.total), astuple(meter.total))))
+            first.fallbacks.add(meter.fallbacks)
+            first.error = first.error and meter.error
+            for name, seconds in meter.stage_seconds.items():
+                first.stage_seconds[name] += seconds
+    return list(by_name.values())

@@ -17,6 +17,7 @@ class DeviceOptions:
     device: tuple[str, ...]  # from parse_devices
     encoder: str
     workers: int
+    ray: str | None
     gpu_memory_gb: float | None
     num_augmentations: int
     jpeg_quality: int

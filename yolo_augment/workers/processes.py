@@ -11,7 +11,6 @@ import signal
 import socket
 import sys
 import threading
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from multiprocessing import resource_tracker
@@ -159,37 +158,24 @@ def _serve(setup: Callable[[], Any], channels: tuple[socket.socket, ...], forked
     sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     timing.take()
-    server = _Server(state)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     for channel in channels[1:]:
-        threading.Thread(target=server.answer_calls, args=[channel], daemon=True).start()
-    server.answer_calls(channels[0])
+        threading.Thread(target=_answer_calls, args=[state, channel], daemon=True).start()
+    _answer_calls(state, channels[0])
 
 
-class _Server:
-    def __init__(self, state: Any) -> None:
-        self._state = state
-        self._lock = threading.Lock()
-        self._reported_cpu_time = 0.0
-
-    def answer_calls(self, channel: socket.socket) -> None:
-        try:
-            while True:
-                function, args = _receive(channel)
-                try:
-                    value = function(self._state, *args)
-                except BaseException as error:
-                    value = error
-                _send(channel, Reply(value, self._take_seconds()))
-                del value
-        finally:
-            os._exit(1)  # a caller must never be left waiting
-
-    def _take_seconds(self) -> dict[str, float]:
-        with self._lock:
-            before, self._reported_cpu_time = self._reported_cpu_time, time.process_time()
-            timing.add({timing.CPU_TIME: self._reported_cpu_time - before})
-            return timing.take()
+def _answer_calls(state: Any, channel: socket.socket) -> None:
+    try:
+        while True:
+            function, args = _receive(channel)
+            try:
+                value = function(state, *args)
+            except BaseException as error:
+                value = error
+            _send(channel, Reply(value, timing.take_with_cpu_time()))
+            del value
+    finally:
+        os._exit(1)  # a caller must never be left waiting
 
 
 def _exit_with_parent() -> None:

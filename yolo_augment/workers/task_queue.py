@@ -10,33 +10,70 @@ from yolo_augment.workers.task import Task
 
 FAILURES_IN_A_ROW = 3
 END_OF_PASS_SECONDS = 8.0
+LEAST_WAITING_A_SLOT = 256
 
 
 class TaskQueue:
     """Each slot of each worker calls `take` and `finish` in turn from its own thread, until `take` returns nothing."""
 
-    def __init__(self, tasks: Sequence[Task], meters: Sequence[Meter]) -> None:
+    def __init__(self, meters: Sequence[Meter], has_cluster: bool = False) -> None:
         self._changed = threading.Condition()
+        self._has_cluster = has_cluster  # so this machine's cores take only what comes back from there
         self._devices = [meter for meter in meters if meter.worker.role is Role.DEVICE]
         self._cpus = [meter for meter in meters if meter.worker.role is not Role.DEVICE]
         self._cores = sum(meter.worker.slots for meter in self._cpus)
         self._asked_for = [meter for meter in meters if meter.worker.role is not Role.STANDBY]
-        self._shared = deque(task for task in tasks if task.copies)
-        self._cpu_only = deque(task for task in tasks if not task.copies)  # nothing to render, or a device failed on it
+        self._shared: deque[Task] = deque()
+        self._cpu_only: deque[Task] = deque()  # nothing to render, or a device failed on it
         self._returned: set[str] = set()
-        self._unfinished = len(tasks)
+        self._unfinished = 0
         self._busy_cores = 0
+        self._remote_slots = 0
         self._open_slots = {meter: meter.worker.slots for meter in meters}
         self._failures: Counter[Meter] = Counter()
-        self._closed = False
+        self._is_complete = self._closed = False
         # Every worker gets a batch, however late it starts. The CPU goes first, as it needs no warm-up.
-        first = [meter for meter in self._cpus + self._devices if meter in self._asked_for]
-        self._reserved = {meter: self._shared.popleft() for meter in first[: len(self._shared)]}
+        self._unserved = [meter for meter in self._cpus + self._devices if meter in self._asked_for]
+        self._reserved: dict[Meter, Task] = {}
+
+    def add(self, tasks: Sequence[Task]) -> None:
+        with self._changed:
+            for task in tasks:
+                (self._shared if task.copies or self._has_cluster else self._cpu_only).append(task)
+            self._unfinished += len(tasks)
+            while self._unserved and self._shared:
+                self._reserved[self._unserved.pop(0)] = self._shared.popleft()
+            self._changed.notify_all()
+
+    def complete(self) -> None:
+        """Say that no more tasks will be added."""
+        with self._changed:
+            self._is_complete = True
+            self._changed.notify_all()
+
+    @property
+    def wants_more(self) -> bool:
+        """Whether so few tasks are waiting that the batches would shrink."""
+        enough = LEAST_WAITING_A_SLOT * (self._cores + self._remote_slots)
+        return not (self._is_complete or self._closed) and len(self._shared) + len(self._cpu_only) < enough
+
+    @property
+    def has_work_left(self) -> bool:
+        return not self._closed and (self._unfinished > 0 or not self._is_complete)
+
+    def join(self, meter: Meter) -> None:
+        """Let a remote worker take part from now on."""
+        with self._changed:
+            self._open_slots[meter] = meter.worker.slots
+            self._remote_slots += meter.worker.slots
 
     def take(self, meter: Meter) -> list[Task]:
         """Return the next batch for one slot, or nothing when that slot has no more to do in this pass."""
         with self._changed:
-            batch = self._take_for_device(meter) if meter in self._devices else self._take_for_cpu(meter)
+            if meter.worker.role is Role.REMOTE:
+                batch = self._take_for_remote(meter)
+            else:
+                batch = self._take_for_device(meter) if meter in self._devices else self._take_for_cpu(meter)
             if not batch:
                 self._open_slots[meter] -= 1
                 self._changed.notify_all()
@@ -47,7 +84,7 @@ class TaskQueue:
         with self._changed:
             was_dropped = bool(meter.error)
             self._unfinished -= len(batch.results)
-            if meter in self._devices:
+            if meter.worker.role in (Role.DEVICE, Role.REMOTE):
                 meter.add(batch, seconds)
                 self._return_unfinished(tasks, batch)
                 self._judge(meter, batch, lost)
@@ -66,19 +103,32 @@ class TaskQueue:
 
     # ---- Handing out ----
 
+    def _take_for_remote(self, meter: Meter) -> list[Task]:
+        """There can be thousands of these, so no step here goes through them all."""
+        while self.has_work_left and not meter.is_dropped:
+            if self._shared:
+                return _pop(self._shared, max(1, len(self._shared) // (2 * self._remote_slots)), meter)
+            if self._is_complete:
+                break
+            self._changed.wait()
+        self._remote_slots -= 1
+        return []
+
     def _take_for_device(self, meter: Meter) -> list[Task]:
+        while not (self._shared or meter in self._reserved or self._is_complete or self._closed):
+            self._changed.wait()
         if self._closed or meter.is_dropped:
             return []
         if meter in self._reserved:
             return [self._reserved.pop(meter)]
         # Batches start small and double, so a device shows its speed before it is trusted with much.
         most = min(self._fair_share(meter), max(1, meter.total.sources))
-        if most == 0 and self._would_finish_first(meter):
+        if most == 0 and (self._would_finish_first(meter) or not self._is_complete):
             most = 1
         return _pop(self._shared, most, meter)
 
     def _take_for_cpu(self, meter: Meter) -> list[Task]:
-        while self._unfinished and not self._closed:
+        while self.has_work_left:
             if self._busy_cores < self._cores_left_to_cpu() and (batch := self._next_for_cpu(meter)):
                 self._busy_cores += 1
                 return batch
@@ -93,14 +143,16 @@ class TaskQueue:
         return max(END_OF_PASS_SECONDS, 1 / meter.slot_rate if meter.slot_rate else 0)
 
     def _only_devices_are_left(self, meter: Meter) -> bool:
-        return meter.worker.role is Role.CPU and not (self._busy_cores or self._shared or self._cpu_only)
+        is_idle = not (self._busy_cores or self._shared or self._cpu_only)
+        return meter.worker.role is Role.CPU and self._is_complete and is_idle
 
     def _next_for_cpu(self, meter: Meter) -> list[Task]:
         if meter in self._reserved:
             return [self._reserved.pop(meter)]
         if self._cpu_only:
             return _pop(self._cpu_only, max(1, len(self._cpu_only) // (2 * self._cores)), meter)
-        if meter.worker.role is Role.CPU or not any(self._open_slots[device] for device in self._devices):
+        has_others = self._has_cluster or any(self._open_slots[device] for device in self._devices)
+        if meter.worker.role is Role.CPU or not has_others:
             return _pop(self._shared, max(1, self._fair_share(meter)), meter)
         return []
 
