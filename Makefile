@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-torch lint benchmark gpu-check
+.PHONY: demo test test-torch test-ray lint benchmark gpu-check
 
 $(BIN)/.installed: requirements.txt requirements-dev.txt
 	$(PYTHON) -m venv .venv
@@ -10,6 +10,10 @@ $(BIN)/.installed: requirements.txt requirements-dev.txt
 
 $(BIN)/.torch: $(BIN)/.installed requirements-torch.txt
 	$(BIN)/pip install --quiet -r requirements-torch.txt
+	touch $@
+
+$(BIN)/.ray: $(BIN)/.installed requirements-ray.txt
+	$(BIN)/pip install --quiet -r requirements-ray.txt
 	touch $@
 
 $(BIN)/.peers: $(BIN)/.torch benchmarks/requirements.txt
@@ -24,10 +28,14 @@ demo: $(BIN)/.installed
 	@echo "The dataset is in demo/data-processed. Open demo/preview.jpg to see it."
 
 test: $(BIN)/.installed
-	$(BIN)/python -m pytest -q -n 2 --ignore tests/pytorch
+	$(BIN)/python -m pytest -q -n 2 --ignore tests/pytorch --ignore tests/cluster
 
 test-torch: $(BIN)/.torch
 	$(BIN)/python -m pytest -q tests/pytorch
+
+# In a network namespace of its own, as `ray start` looks for a cloud's metadata service.
+test-ray: $(BIN)/.ray
+	unshare --net $(if $(filter 0,$(shell id -u)),,--map-root-user) $(BIN)/python -m pytest -q tests/cluster
 
 lint: $(BIN)/.installed
 	$(BIN)/ruff check .

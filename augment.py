@@ -29,7 +29,8 @@ from yolo_augment.render.base import Rendered
 from yolo_augment.render.dali.feed import EXTRAS
 from yolo_augment.render.operators import CLAHE_CLIP_LIMIT, CLAHE_TILES
 from yolo_augment.settings.model import Settings
-from yolo_augment.workers.devices import DaliParts, start_workers
+from yolo_augment.workers.dali_setup import DaliParts
+from yolo_augment.workers.devices import start_workers
 from yolo_augment.workers.options import DeviceOptions
 from yolo_augment.workers.pool import ProcessPool
 from yolo_augment.workers.processes import tune_process

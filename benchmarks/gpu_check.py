@@ -55,7 +55,7 @@ def sections() -> Iterator[tuple[str, bool, str]]:
     yield "Card", *run(["nvidia-smi", "--query-gpu=name,driver_version,memory.total", "--format=csv"], 10)
     # Most tests start CUDA afresh, which takes seconds, so they run side by side.
     pytest = [sys.executable, "-m", "pytest", "-q", "-m", "gpu", "--tb=short", f"-n={min(8, usable_cores())}"]
-    yield "Tests", *run([*pytest, "--ignore=tests/pytorch"], 200)
+    yield "Tests", *run([*pytest, "--ignore=tests/pytorch", "--ignore=tests/cluster"], 200)
     if importlib.util.find_spec("torch"):
         yield "PyTorch", *run([*pytest, "-n=0", "tests/pytorch"], 60)
     else:

@@ -101,6 +101,14 @@ def pickled_by_value(value: object) -> bytes:
     return file.getvalue()
 
 
+def send_helpers_by_value() -> None:
+    """From now on, effects carry the user's modules that they use, as another machine may not have those files."""
+    for module in list(sys.modules.values()):
+        path = getattr(module, "__dict__", {}).get("__file__") or ""
+        if path.endswith(".py") and is_users_file(path) and sys.modules.get(module.__name__) is module:
+            cloudpickle.register_pickle_by_value(module)
+
+
 @functools.lru_cache(64)
 def _unpack(packed: bytes) -> OwnEffect:
     name, load, search_path = pickle.loads(packed)

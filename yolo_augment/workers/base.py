@@ -64,8 +64,8 @@ class Worker(Protocol):
 class Cluster(Protocol):
     """Other machines, whose workers come and go during a pass."""
 
-    def new_workers(self, tasks: Sequence[Task], context: Context) -> list[Worker]:
-        """Return those that have become ready for work like this. It is called often, and does not wait."""
+    def new_workers(self, tasks: Sequence[Task], waiting: int, context: Context) -> list[Worker]:
+        """Return those that have become ready for work like this. It is called often while some tasks are waiting."""
         ...
 
     def end_pass(self) -> None:

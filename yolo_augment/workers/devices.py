@@ -1,41 +1,51 @@
-"""Decide which workers this machine gets, and start them."""
+"""Decide which workers a run gets, and start them."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from yolo_augment.common.cancel import CancelToken
 from yolo_augment.common.errors import CannotRun, DeviceError
 from yolo_augment.common.text import count
 from yolo_augment.render.dali import cuda
-from yolo_augment.render.dali.pipeline import DaliOptions
 from yolo_augment.workers.base import Role
 from yolo_augment.workers.cpu import CpuWorker
 from yolo_augment.workers.dali import DaliWorker
-from yolo_augment.workers.dali_process import DaliSetup, Writers
+from yolo_augment.workers.dali_setup import DaliParts, dali_worker
 from yolo_augment.workers.dispatch import Dispatcher
-from yolo_augment.workers.options import DeviceOptions, Encoder
+from yolo_augment.workers.options import DeviceOptions, Encoder, card_number
 from yolo_augment.workers.pool import ProcessPool
 
-MAX_BRANCHES = 32  # a source with more copies than the graph has branches is fed more than once
-MAX_DALI_THREADS = 8
-MAX_GPU_SLOTS = 6  # some are read or written while two are on the card
-PIPELINES = 2
 
-
-class DaliParts(NamedTuple):
-    """What augment.py defines, and each DALI worker runs."""
-
-    graph: Callable[..., Any]
-    writer_pool: Callable[[int], Writers]
+def start_workers(
+    options: DeviceOptions, parts: DaliParts, processes: ProcessPool, cancel: CancelToken
+) -> contextlib.AbstractContextManager[tuple[Dispatcher, str]]:
+    """Give a dispatcher, and a line that says what was chosen and why. Raises CannotRun if a named device fails."""
+    if options.ray:
+        return _on_cluster(options.ray, options, processes, cancel)
+    return _on_this_machine(options, parts, processes, cancel)
 
 
 @contextlib.contextmanager
-def start_workers(
+def _on_cluster(
+    address: str, options: DeviceOptions, processes: ProcessPool, cancel: CancelToken
+) -> Iterator[tuple[Dispatcher, str]]:
+    from yolo_augment.workers.cluster.connect import connected
+
+    with connected(address, options.workers):
+        from yolo_augment.workers.cluster.actors import RayCluster  # which imports Ray
+
+        cpu, cluster = CpuWorker(processes), RayCluster(options, cancel)
+        cpu.role = Role.STANDBY
+        dispatcher = Dispatcher([cpu], processes, cancel, cluster)
+        yield dispatcher, f"Rendering with {cluster.description()}, because Ray is set to {address}."
+
+
+@contextlib.contextmanager
+def _on_this_machine(
     options: DeviceOptions, parts: DaliParts, processes: ProcessPool, cancel: CancelToken
 ) -> Iterator[tuple[Dispatcher, str]]:
-    """Give a dispatcher, and a line that says what was chosen and why. Raises CannotRun if a named device fails."""
     cpu = CpuWorker(processes)
     dispatcher = Dispatcher([cpu], processes, cancel)
     with contextlib.closing(dispatcher):
@@ -45,7 +55,7 @@ def start_workers(
         if "cpu" not in names:
             cpu.role = Role.STANDBY
         cores_each = max(1, options.workers // len(names))
-        devices = [_dali_worker(name, cores_each, options, parts, cancel) for name in names if name != "cpu"]
+        devices = [dali_worker(name, cores_each, options, parts, cancel) for name in names if name != "cpu"]
         dispatcher.workers = [*devices, cpu]
 
         with ThreadPoolExecutor() as pool:
@@ -65,13 +75,9 @@ def start_workers(
         yield dispatcher, f"Rendering with {' and with '.join(used)}, because {why}."
 
 
-def _device_id(name: str) -> int | None:
-    return int(name.removeprefix("gpu:")) if name.startswith("gpu:") else None
-
-
 def _find_cards(options: DeviceOptions) -> tuple[list[str], str]:
     """Return the cards' names, or why there are none. The driver is left alone unless a card may be used."""
-    named = [device_id for device_id in map(_device_id, options.device) if device_id is not None]
+    named = [device_id for device_id in map(card_number, options.device) if device_id is not None]
     if not named and options.device != ("auto",):
         return [], ""
     try:
@@ -86,25 +92,6 @@ def _find_cards(options: DeviceOptions) -> tuple[list[str], str]:
     return cards, ""
 
 
-def _dali_worker(name: str, cores: int, options: DeviceOptions, parts: DaliParts, cancel: CancelToken) -> DaliWorker:
-    device_id = _device_id(name)
-    on_gpu = device_id is not None
-    slots = min(max(cores, PIPELINES), MAX_GPU_SLOTS) if on_gpu else min(cores, PIPELINES)
-    dali_options = DaliOptions(
-        parts.graph,
-        device_id,
-        branches=min(max(options.num_augmentations, 1), MAX_BRANCHES),
-        jpeg_quality=options.jpeg_quality,
-        nv_encoder=options.encoder == Encoder.GPU or (options.encoder == Encoder.AUTO and on_gpu),
-        threads=min(cores, MAX_DALI_THREADS),
-        pipelines=min(slots, PIPELINES),
-        memory_gb=options.gpu_memory_gb,
-    )
-    return DaliWorker(
-        name, DaliSetup(dali_options, parts.writer_pool, cores, slots, options.encoder == Encoder.GPU), cancel
-    )
-
-
 class _Check(NamedTuple):
     description: str = ""
     error: str = ""
@@ -112,7 +99,7 @@ class _Check(NamedTuple):
 
 def _check(worker: DaliWorker, cards: list[str], options: DeviceOptions) -> _Check:
     """Start a worker that has a self-check to pass. One that fails is tried again from the second pass on."""
-    device_id = _device_id(worker.name)
+    device_id = card_number(worker.name)
     if device_id is None and options.encoder != Encoder.GPU:
         return _Check("DALI on its CPU back end")
     try:

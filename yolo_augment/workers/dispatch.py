@@ -9,7 +9,7 @@ from collections.abc import Generator, Iterator, Sequence
 
 from yolo_augment.common.cancel import CancelToken
 from yolo_augment.common.errors import DeviceError
-from yolo_augment.workers.base import BatchResult, Cluster, Worker
+from yolo_augment.workers.base import BatchResult, Cluster, Role, Worker
 from yolo_augment.workers.meter import Meter, merged_by_name
 from yolo_augment.workers.pool import ProcessPool
 from yolo_augment.workers.task import Context, Result, Task
@@ -22,9 +22,10 @@ TICK_SECONDS = 0.1  # the longest that the main loop waits for results before it
 class Dispatcher:
     """At least one of the workers must be CPU cores."""
 
-    def __init__(self, workers: Sequence[Worker], pool: ProcessPool, cancel: CancelToken) -> None:
-        self.workers, self.pool = workers, pool
-        self.cluster: Cluster | None = None
+    def __init__(
+        self, workers: Sequence[Worker], pool: ProcessPool, cancel: CancelToken, cluster: Cluster | None = None
+    ) -> None:
+        self.workers, self.pool, self.cluster = workers, pool, cluster
         self.sitting_out: list[Worker] = []  # of the next call to `run`, as they have just failed
         self.meters: list[Meter] = []  # of the last call to `run`
         self.process_died = False  # likewise
@@ -48,8 +49,8 @@ class Dispatcher:
                     if self._cancel.cancelled:
                         task_queue.close()
                     latest = _top_up(task_queue, steps) or latest
-                    if self.cluster and latest and task_queue.has_work_left:
-                        for meter in map(Meter, self.cluster.new_workers(latest, context)):
+                    if self.cluster and (waiting := task_queue.waiting):
+                        for meter in map(Meter, self.cluster.new_workers(latest, waiting, context)):
                             meters.append(meter)
                             task_queue.join(meter)
                             slots.open(meter)
@@ -145,6 +146,9 @@ class _Slots:
             self._queue.close()
         if self._queue.finish(meter, tasks, batch, time.perf_counter() - start, lost):
             warning = f"{meter.worker.name} is dropped for the rest of this pass: {meter.error}"
+            if meter.worker.role is Role.REMOTE:
+                meter.worker.interrupt(meter.error)
+                warning = f"This machine takes over a batch from {meter.worker.name}: {meter.error}"
             if warning not in self._warnings:
                 self._warnings.add(warning)
                 log.warning("%s", warning)

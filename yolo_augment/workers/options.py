@@ -36,3 +36,7 @@ def parse_devices(value: object) -> tuple[str, ...]:
             raise ValueError
         names.append(word)
     return tuple(dict.fromkeys(names))
+
+
+def card_number(name: str) -> int | None:
+    return int(name.removeprefix("gpu:")) if name.startswith("gpu:") else None

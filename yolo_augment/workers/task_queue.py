@@ -58,6 +58,11 @@ class TaskQueue:
         return not (self._is_complete or self._closed) and len(self._shared) + len(self._cpu_only) < enough
 
     @property
+    def waiting(self) -> int:
+        """The tasks that any worker may take."""
+        return 0 if self._closed else len(self._shared)
+
+    @property
     def has_work_left(self) -> bool:
         return not self._closed and (self._unfinished > 0 or not self._is_complete)
 
