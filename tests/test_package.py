@@ -71,10 +71,10 @@ def state():
 
 before = state()
 ctypes.CDLL.__init__ = None  # so no mallopt, and no CUDA driver
-sys.modules["torch"] = None  # the extra must not be needed
+sys.modules["torch"] = sys.modules["ray"] = None  # the extras must not be needed
 import augment, yolo_augment
 for module in pkgutil.walk_packages(yolo_augment.__path__, "yolo_augment."):
-    if not module.name.startswith("yolo_augment.pytorch"):
+    if not module.name.startswith(("yolo_augment.pytorch", "yolo_augment.workers.cluster.")):
         importlib.import_module(module.name)
 assert state() == before
 """

@@ -3,11 +3,13 @@
 import ipaddress
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from cluster_helpers import ADDRESS, descendants, made_alone, send, slow_down, title
-from helpers import wait_until
+from helpers import ROOT, wait_until
 
 LISTENING = "0A"
 
@@ -52,3 +54,9 @@ def test_a_card_that_the_cluster_lacks_is_refused(project, add_node):
     add_node("one", "--num-gpus=0")
     assert "the Ray cluster has none" in project.run("--ray", ADDRESS, "--device", "gpu", code=2)
     assert "the cluster chooses the cards" in project.run("--ray", ADDRESS, "--device", "gpu:1", code=2)
+
+
+def test_the_benchmark_runs():
+    command = [sys.executable, "-m", "benchmarks.cluster", "--sources=2", "--driver-sources=200"]
+    text = subprocess.check_output(command, cwd=ROOT, text=True)
+    assert "| --ray local |" in text and "| 200 sources |" in text

@@ -208,3 +208,10 @@ def test_with_no_card_auto_says_why_and_gpu_exits(project):
     assert "no NVIDIA GPU" in project.run("--device", "gpu,cpu", code=2)
     first_line = project.run("--device", "auto").splitlines()[0]
     assert "OpenCV" in first_line and "no NVIDIA GPU" in first_line
+
+
+def test_ray_is_needed_only_with_its_flag(project):
+    project.add("a.jpg")
+    project.configure("import sys\nassert 'ray' not in sys.modules\nsys.modules['ray'] = None")
+    assert "7 copies" in project.run()
+    assert "--ray needs Ray, which is not installed" in project.run("--ray", "local", code=2)

@@ -78,7 +78,7 @@ def _name_files(path: str, tree: Tree) -> list[str]:
     names = names[:1] or [
         name for name in folder.descriptions if name.endswith(NAME_SUFFIXES) and name not in folder.loops
     ]
-    return [f"{path}/{name}" for name in names if stem_of(name) not in folder.stems]
+    return [f"{path}/{name}" for name in names if not folder.has_image(stem_of(name))]
 
 
 def _agreed(found: Sequence[tuple[Classes, str]]) -> tuple[Classes, str]:

@@ -50,7 +50,7 @@ class Pairer:
         if self.has_label_files(images):
             return True
         masks = self._tree.masks_for(images)
-        return bool(masks and not self._tree.folder(images).stems.isdisjoint(masks.folder.masks))
+        return bool(masks and not masks.folder.masks.keys().isdisjoint(self._tree.folder(images).stems))
 
     def _match(self, images: str, label_folders: list[str]) -> bool:
         """Return whether some image has a label in one of these folders."""
@@ -66,7 +66,7 @@ class Pairer:
                 raise CannotRun(f"the labels for {images} can be in {' or '.join(found.values())}; {ADVICE}")
             for path in found.values():
                 rival = self._claimed.setdefault(path, images)
-                if rival != images and self._tree.folder(rival).stems & self._tree.folder(images).stems:
+                if rival != images and any(map(self._tree.folder(rival).has_image, self._tree.folder(images).stems)):
                     raise CannotRun(f"the labels in {path} can be for {rival} or {images}; {ADVICE}")
                 return path
         return None

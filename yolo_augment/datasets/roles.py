@@ -1,5 +1,6 @@
 """Splits that no yaml states: by list files and by the names of folders."""
 
+import itertools
 import os
 from collections.abc import Sequence
 from pathlib import Path, PurePath
@@ -62,9 +63,11 @@ def _list_files(place: Place) -> list[str]:
     is_image_set = os.path.basename(parent).lower() == "imagesets"
     if place.is_repeat or (is_image_set and name != "Main" and os.path.isdir(f"{parent}/Main")):
         return []  # Pascal VOC's other tasks have other splits
-    stems = folder.texts.keys() - folder.stems if folder.texts else set()
+    stems = list(itertools.islice(folder.texts_without_image(), MOST_TEXTS_BESIDE_A_LIST + 1)) if folder.texts else []
     if len(stems) > MOST_TEXTS_BESIDE_A_LIST:  # a folder of labels, any of which may have "test" in its name
-        stems &= {"train", "val", "valid", "test"}
+        stems = [
+            stem for stem in ("train", "val", "valid", "test") if stem in folder.texts and not folder.has_image(stem)
+        ]
     files = [stem + folder.texts[stem] for stem in stems]
     files += [file for file in folder.descriptions if file.lower().endswith(LIST_SUFFIXES)]
     files = sorted(file for file in files if split_named(stem_of(file)))

@@ -1,7 +1,8 @@
 """The folders of a source. Each is listed once for each pass, however many paths and links lead to it."""
 
+import bisect
 import errno
-import functools
+import itertools
 import os
 import sys
 from collections import deque
@@ -30,7 +31,7 @@ _TRAINER_RESULTS = frozenset(("detect", "segment", "pose", "obb", "classify", "t
 
 @dataclass(eq=False)
 class Folder:
-    images: list[str] = field(default_factory=list)
+    images: list[str] = field(default_factory=list)  # sorted
     texts: dict[str, str] = field(default_factory=dict)  # by stem: ".txt" as that file spells it
     xmls: dict[str, str] = field(default_factory=dict)  # likewise
     jsons: list[str] = field(default_factory=list)
@@ -44,10 +45,20 @@ class Folder:
     is_output: bool = False  # of this tool
     error: str = ""  # why it cannot be listed
 
-    @functools.cached_property
-    def stems(self) -> set[str]:
-        """Its images'."""
-        return set(map(stem_of, self.images))
+    @property
+    def stems(self) -> Iterator[str]:
+        """Its images'. They are not kept, as that would double what a large folder takes."""
+        return map(stem_of, self.images)
+
+    def has_image(self, stem: str) -> bool:
+        start = bisect.bisect_left(self.images, f"{stem}.")
+        end = bisect.bisect_left(self.images, f"{stem}/", start)  # the character after the dot
+        return any(stem_of(file) == stem for file in self.images[start:end])
+
+    def texts_without_image(self) -> Iterator[str]:
+        if not self.images:
+            return iter(self.texts)
+        return itertools.filterfalse(set(self.stems).__contains__, self.texts)
 
 
 class Place(NamedTuple):

@@ -50,7 +50,7 @@ def _swept_files(top: str) -> Iterator[str]:
                 if entry.is_dir(follow_symlinks=False):
                     prefixes.append(f"{prefix}{entry.name}/")
                 elif entry.name.startswith(TEMPORARY):
-                    os.unlink(entry)
+                    Path(entry).unlink(missing_ok=True)
                 else:
                     yield prefix + entry.name
 

@@ -53,9 +53,8 @@ class Records(Mapping[str, Record]):
         return sum(traits.output_count * count for traits, count in self._counts.items())
 
     def first_check_after(self, time: int) -> int | None:
-        checked: int | None = self._db.execute("SELECT min(checked) FROM sources WHERE checked > ?", [time]).fetchone()[
-            0
-        ]
+        query = "SELECT min(checked) FROM sources WHERE checked > ?"
+        checked: int | None = self._db.execute(query, [time]).fetchone()[0]
         return checked
 
     def count(self, test: Callable[[Traits], object]) -> int:
