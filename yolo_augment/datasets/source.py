@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -172,6 +173,18 @@ def label_part(digest: str) -> str:
 
 def read_label(source: Source) -> bytes:
     return _read_file(source.label, MAX_LABEL_BYTES, "") if source.label and not source.entry else source.entry
+
+
+def read_ahead(sources: Iterable[Source]) -> None:
+    """Have the disk fetch these sources' files while the processor works on the first."""
+    for source in sources:
+        for path in filter(None, (source.image, None if source.entry else source.label, source.mask)):
+            with contextlib.suppress(OSError):  # reading it will say why
+                descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+                try:
+                    os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_WILLNEED)
+                finally:
+                    os.close(descriptor)
 
 
 def _read_file(path: str, most_bytes: float, setting: str) -> bytes:

@@ -12,6 +12,7 @@ from yolo_augment.common.cancel import CancelToken
 from yolo_augment.common.errors import CannotRun
 from yolo_augment.common.timing import stage
 from yolo_augment.copies import label_copies
+from yolo_augment.datasets.source import read_ahead
 from yolo_augment.formats.convert import Labelled, write_labels
 from yolo_augment.formats.splits import HELD_OUT
 from yolo_augment.formats.yolo_writer import is_plain
@@ -61,9 +62,11 @@ class PreparedGroup(NamedTuple):
 
 
 def prepare(
-    tasks: Iterable[Task], context: Context, for_renderer: ForRenderer, cancel: CancelToken
+    tasks: Sequence[Task], context: Context, for_renderer: ForRenderer, cancel: CancelToken
 ) -> Iterator[PreparedGroup]:
     """Yield each task, prepared or failed."""
+    with stage("read"):
+        read_ahead(task.source for task in tasks)
     for prepared in _plan_all(tasks, context, cancel):
         if isinstance(prepared, Result):
             yield PreparedGroup([], [prepared])
