@@ -21,7 +21,7 @@ from yolo_augment.commands import cli, console, signals
 from yolo_augment.commands.init import init
 from yolo_augment.commands.summary import print_summary
 from yolo_augment.common.cancel import Cancelled, CancelToken
-from yolo_augment.common.errors import CannotRun, Fatal
+from yolo_augment.common.errors import CANNOT_RUN, CannotRun, Fatal
 from yolo_augment.common.progress import Progress
 from yolo_augment.job.opening import locate_source, open_journal
 from yolo_augment.job.runner import Runner
@@ -180,7 +180,7 @@ def augment(settings: Settings, args: argparse.Namespace) -> int:
                 if args.once or isinstance(error, Fatal):
                     raise
                 console.warn(f"{error}. Trying again in {settings.poll_seconds:g} s.")
-                exit_code = signals.CANNOT_RUN
+                exit_code = CANNOT_RUN
             if cancel.cancelled:
                 return cancel.exit_code
             if args.once:
@@ -214,7 +214,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return signals.INTERRUPTED
     except Exception as error:
         console.warn(signals.unexpected_error(error))
-    return signals.CANNOT_RUN
+    return CANNOT_RUN
 
 
 if __name__ == "__main__":

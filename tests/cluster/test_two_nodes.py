@@ -182,3 +182,16 @@ def test_the_graph_runs_in_an_actor_and_a_card_that_fails_is_named(project, add_
     if not backend.GetCUDADeviceCount():
         log = project.run(*ON_RAY, "--device", "gpu", "--rebuild", code=2)
         assert "node one gpu: no NVIDIA GPU was found" in log
+
+
+def test_losing_the_head_is_an_error_and_the_work_resumes(project, add_node):
+    head = add_node("one")
+    project.fill(150)
+    brake = slow_down(project, "from yolo_augment.workers.cluster import connect\nconnect.LOST_HEAD_SECONDS = 1")
+    run = project.start("--once", *ON_RAY)
+    wait_for_work(head)
+    head.kill()
+    assert run.wait(50) == 2 and "error: no Ray head answers" in project.log
+    brake.unlink()
+    project.run()
+    assert project.files() == made_alone(project)

@@ -13,6 +13,9 @@ import pytest
 from helpers import as_trainer_reads, encode, picture
 from PIL import Image
 
+from yolo_augment.common.errors import Rejected
+from yolo_augment.images.decode import open_image
+
 RGB = picture((203, 131))
 PIL = Image.fromarray(RGB)
 JPEG = encode(RGB, quality=95)
@@ -200,3 +203,14 @@ def test_raising_a_limit_tries_a_rejected_source_again(project):
 def test_heic_under_a_suffix_that_trainers_cannot_read_is_rejected(project):
     project.add("phone.jpg", image=heic(PIL))
     assert "rename it to .heic" in project.run(code=1) and not project.images()
+
+
+@pytest.mark.parametrize("filler", [b"\0", b" "])
+@pytest.mark.parametrize("ending", [b"", b"\xff\xd9"])
+def test_a_wiped_tail_is_rejected_even_where_the_filler_is_enough_to_decode_the_rest(filler, ending):
+    detailed = encode(np.random.default_rng(0).integers(0, 256, (240, 320, 3), np.uint8), quality=100)[:-2]
+    for kept in (len(detailed) // 2, len(detailed) - 2000):
+        with pytest.raises(Rejected, match="cut short or damaged"):
+            open_image(detailed[:kept] + filler * 200_000 + ending, 100).decoded()
+    padded = open_image(detailed + filler * 200_000 + ending, 100).pixels()
+    assert np.array_equal(padded, open_image(detailed + b"\xff\xd9", 100).pixels())

@@ -19,7 +19,7 @@ from yolo_augment.render.dali.encode import NvEncoder
 from yolo_augment.render.dali.pipeline import DaliOptions, Pipeline
 from yolo_augment.render.dali.renderer import DaliRenderer
 from yolo_augment.workers.dali import DaliWorker
-from yolo_augment.workers.dali_setup import MAX_GPU_PIPELINES
+from yolo_augment.workers.dali_setup import PIPELINES
 
 RECIPE = default_settings().recipe
 
@@ -123,7 +123,7 @@ def test_a_24_gb_card_runs_eight_or_more_1080p_sources_at_a_time_within_its_budg
     image, sizes = SourceImage((1920, 1080)), []
     for batch_number in range(20):
         requests = [request_for(f"{batch_number}/{index}", image) for index in range(DaliWorker.batch_sources)]
-        budget = memory.card_budget(23.3e9, None) / MAX_GPU_PIPELINES
+        budget = memory.card_budget(23.3e9, None) / PIPELINES
         batches = memory.into_batches(requests, 7, budget, nvjpeg=True)
         assert all(memory.batch_bytes(batch, nvjpeg=True) <= budget for batch in batches)
         sizes += map(len, batches)
@@ -133,7 +133,7 @@ def test_a_24_gb_card_runs_eight_or_more_1080p_sources_at_a_time_within_its_budg
 def test_one_huge_source_does_not_shrink_the_batches_of_the_others():
     requests = [request_for("huge", SourceImage((6000, 5000)))]
     requests += [request_for(str(index), SourceImage((1920, 1080))) for index in range(23)]
-    batches = memory.into_batches(requests, 7, memory.card_budget(23.3e9, None) / MAX_GPU_PIPELINES, nvjpeg=True)
+    batches = memory.into_batches(requests, 7, memory.card_budget(23.3e9, None) / PIPELINES, nvjpeg=True)
     assert len([batch for batch in batches if batch[0].name != "huge"]) == 3
 
 

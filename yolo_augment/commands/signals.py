@@ -11,10 +11,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from yolo_augment.common.cancel import STOP_SIGNALS, CancelToken
-from yolo_augment.common.errors import describe, locate
+from yolo_augment.common.errors import CANNOT_RUN, describe, locate
 from yolo_augment.common.text import printable
 
-CANNOT_RUN = 2  # never Python's own 1, which means that some sources were rejected
 INTERRUPTED = 128 + signal.SIGINT
 
 

@@ -3,6 +3,8 @@
 import traceback
 from collections.abc import Callable
 
+CANNOT_RUN = 2  # the exit code; never Python's own 1, which means that some sources were rejected
+
 
 class CannotRun(Exception):
     """Nothing can be done until the user acts. The message is one line that names the cause."""

@@ -15,6 +15,7 @@ APP0, ICC, SOS, EOI = 0xE0, 0xE2, 0xDA, 0xD9
 SEQUENTIAL_FRAMES = (0xC0, 0xC1, 0xC9)
 PROGRESSIVE_FRAMES = (0xC2, 0xCA)
 FEW_STRAY_BYTES = 8  # more than this after a scan, unless all alike, is picture data that the decoder lost track of
+READ_AHEAD_BYTES = 16  # the decoder has taken up to 8 bytes that it does not need, and does not count them as stray
 _SEGMENT = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
 _STRAY = re.compile(r"(\d+) extraneous bytes before marker 0x(\w\w)")
 
@@ -38,7 +39,7 @@ def without_quirks(data: bytes) -> bytes:
         stray = _STRAY.search(problem or "")
         if stray and segment[1] == SOS and segments[index + 1][1] == int(stray[2], 16):
             count = int(stray[1])
-            if count <= FEW_STRAY_BYTES or len(set(segment[-count:])) == 1:
+            if count <= FEW_STRAY_BYTES or _is_padding(segment, count):
                 trimmed = [*segments[:index], segment[:-count], *segments[index + 1 :]]
                 remaining = first_warning(b"".join(trimmed))
                 if remaining is None or _STRAY.search(remaining):
@@ -48,6 +49,12 @@ def without_quirks(data: bytes) -> bytes:
     if problem:
         raise Rejected(f"the JPEG is cut short or damaged ({problem})")
     return b"".join(segments)
+
+
+def _is_padding(scan: bytes, count: int) -> bool:
+    """Whether its last bytes are filler that the picture ended before. A wiped part, too, decodes as some picture."""
+    filler = len(scan) - len(scan.rstrip(scan[-1:]))
+    return count <= filler <= count + READ_AHEAD_BYTES
 
 
 def _tidy_segments(data: bytes) -> list[bytes]:

@@ -11,10 +11,8 @@ from yolo_augment.workers.options import DeviceOptions, Encoder, card_number
 
 MAX_BRANCHES = 32  # a source with more copies than the graph has branches is fed more than once
 MAX_DALI_THREADS = 8
-MAX_WRITERS = 16
 MAX_GPU_SLOTS = 6  # some are read or written while two are on the card
-MAX_GPU_PIPELINES = 2
-CPU_BACK_END_PIPELINES = 2
+PIPELINES = 2
 
 
 class DaliParts(NamedTuple):
@@ -27,7 +25,7 @@ class DaliParts(NamedTuple):
 def dali_worker(name: str, cores: int, options: DeviceOptions, parts: DaliParts, cancel: CancelToken) -> DaliWorker:
     device_id = card_number(name)
     on_gpu = device_id is not None
-    slots = min(max(cores, 2), MAX_GPU_SLOTS) if on_gpu else min(cores, CPU_BACK_END_PIPELINES)
+    slots = min(max(cores, PIPELINES), MAX_GPU_SLOTS) if on_gpu else min(cores, PIPELINES)
     dali_options = DaliOptions(
         parts.graph,
         device_id,
@@ -35,9 +33,8 @@ def dali_worker(name: str, cores: int, options: DeviceOptions, parts: DaliParts,
         jpeg_quality=options.jpeg_quality,
         nv_encoder=options.encoder == Encoder.GPU or (options.encoder == Encoder.AUTO and on_gpu),
         threads=min(cores, MAX_DALI_THREADS),
-        pipelines=min(slots, MAX_GPU_PIPELINES) if on_gpu else slots,
+        pipelines=min(slots, PIPELINES),
         memory_gb=options.gpu_memory_gb,
     )
-    writers = min(cores, MAX_WRITERS) if dali_options.nv_encoder else cores  # which then encode too
-    setup = DaliSetup(dali_options, parts.writer_pool, writers, slots, options.encoder == Encoder.GPU)
+    setup = DaliSetup(dali_options, parts.writer_pool, cores, slots, options.encoder == Encoder.GPU)
     return DaliWorker(name, setup, cancel)

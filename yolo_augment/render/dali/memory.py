@@ -11,7 +11,6 @@ from yolo_augment.render.dali.pipeline import MAX_BATCH
 
 MOST_DEFAULT_BYTES = 8e9
 LEAST_ENCODER_BYTES = 300_000_000  # always allowed for, so that an encoder of ordinary size can be kept
-LEAST_PIPELINE_BYTES = 1.2e9  # with less, the encoder would leave room for too few sources
 CONTEXT_BYTES = 700e6  # CUDA's own, and the decoder's
 
 
@@ -19,11 +18,6 @@ def card_budget(free_bytes: float, memory_gb: float | None) -> float:
     """Return the bytes for all pipelines and their encoders. By default most of the card is left to training."""
     total = memory_gb * 1e9 if memory_gb else min(free_bytes / 3, MOST_DEFAULT_BYTES)
     return total - CONTEXT_BYTES
-
-
-def most_pipelines(budget: float) -> int:
-    """Always two, so that one renders while the other's copies are encoded."""
-    return max(2, int(budget / LEAST_PIPELINE_BYTES))
 
 
 def batch_bytes(batch: Sequence[RenderRequest], nvjpeg: bool) -> int:

@@ -29,6 +29,8 @@ class DaliRenderer:
         self._card = None if options.device_id is None else cuda.Card(options.device_id)
         self._pipelines = [Pipeline(options) for _ in range(options.pipelines)]
         self._idle: queue.LifoQueue[Pipeline] = queue.LifoQueue()
+        for pipeline in self._pipelines:
+            self._idle.put(pipeline)
         self._lock = threading.Lock()
         self._budget: float | None = None  # for each pipeline; measured when a pass first needs it
         self._nvjpeg = options.nv_encoder and self._card is not None
@@ -41,7 +43,7 @@ class DaliRenderer:
 
     def release(self) -> None:
         """Drop the pipelines and give the memory back, as training may share the card. Nothing may be rendering."""
-        self._budget, self._idle = None, queue.LifoQueue()
+        self._budget = None
         for pipeline in self._pipelines:
             pipeline.release()
         if self._card:
@@ -80,22 +82,14 @@ class DaliRenderer:
         return copies
 
     def _into_batches(self, requests: Sequence[RenderRequest]) -> list[list[RenderRequest]]:
+        options = self._options
         with self._lock:
-            if self._budget is None:
-                self._budget = self._open_pipelines()
+            if self._budget is None and self._card:
+                self._budget = memory.card_budget(self._card.free_bytes(), options.memory_gb) / options.pipelines
+            elif self._budget is None:
+                self._budget = CPU_BACK_END_BYTES
             budget = self._budget
-        return memory.into_batches(requests, self._options.branches, budget, self._nvjpeg)
-
-    def _open_pipelines(self) -> float:
-        """Put as many to use as the memory allows, and return the budget of each."""
-        pipelines, budget = self._pipelines, CPU_BACK_END_BYTES
-        if self._card:
-            total = memory.card_budget(self._card.free_bytes(), self._options.memory_gb)
-            pipelines = pipelines[: memory.most_pipelines(total)]
-            budget = total / len(pipelines)
-        for pipeline in pipelines:
-            self._idle.put(pipeline)
-        return budget
+        return memory.into_batches(requests, options.branches, budget, self._nvjpeg)
 
     def _halve_budget_or_raise(self, batch: list[RenderRequest], error: Exception) -> None:
         """Only a lack of memory is worth another try: each costs a new pipeline."""

@@ -3,18 +3,23 @@
 import contextlib
 import importlib.util
 import logging
+import math
 import os
 import secrets
 import signal
 import socket
+import threading
+import time
 from collections.abc import Iterator
 from typing import Any
 from unittest import mock
 
-from yolo_augment.common.errors import CannotRun, describe
+from yolo_augment.common.errors import CANNOT_RUN, CannotRun, describe
 
+log = logging.getLogger(__name__)
 LOCAL = "local"
-CONNECT_SECONDS = 10.0
+KNOCK_SECONDS = 5.0
+LOST_HEAD_SECONDS = 30.0
 OBJECT_STORE_BYTES = 100_000_000  # no pixels go through it; Ray would take a third of the memory
 
 
@@ -42,17 +47,34 @@ def connected(address: str, local_cores: int) -> Iterator[None]:
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **(local if address == LOCAL else {}))
         except Exception as error:
             raise CannotRun(f"cannot use the Ray cluster {address}: {describe(error)[:400]}") from None
+    left = threading.Event()
+    threading.Thread(target=_watch_head, args=[ray.get_runtime_context().gcs_address, left], daemon=True).start()
     try:
         yield
     finally:
         ray.shutdown()
+        left.set()
+
+
+def _watch_head(address: str, left: threading.Event) -> None:
+    """A minute after it has lost its head, Ray ends this process with exit code 1, which would pass for success."""
+    lost_at = math.inf
+    while not left.wait(KNOCK_SECONDS):
+        try:
+            _knock(address)
+            lost_at = math.inf
+        except CannotRun as error:
+            lost_at = min(lost_at, time.monotonic())
+            if time.monotonic() > lost_at + LOST_HEAD_SECONDS:
+                log.error("error: %s. What is done is kept, and the next run resumes from there", error)
+                os._exit(CANNOT_RUN)  # the main thread may be stuck in a call to Ray
 
 
 def _knock(address: str) -> None:
     """Ray itself would try for many minutes."""
     host, _, port = address.rpartition(":")
     try:
-        socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
+        socket.create_connection((host.strip("[]"), int(port)), KNOCK_SECONDS).close()
     except (OSError, OverflowError, UnicodeError) as error:
         raise CannotRun(f"no Ray head answers at {address}: {getattr(error, 'strerror', None) or error}") from None
 
