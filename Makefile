@@ -1,10 +1,10 @@
-PYTHON ?= python3
+PYTHON ?= python$(file < .python-version)
 BIN := .venv/bin
 
 .PHONY: demo test test-torch test-ray lint benchmark gpu-check
 
-$(BIN)/.installed: requirements.txt requirements-dev.txt
-	$(PYTHON) -m venv .venv
+$(BIN)/.installed: .python-version requirements.txt requirements-dev.txt
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet -r requirements-dev.txt
 	touch $@
 
@@ -18,7 +18,7 @@ $(BIN)/.ray: $(BIN)/.installed requirements-ray.txt
 
 $(BIN)/.peers: $(BIN)/.torch benchmarks/requirements.txt
 	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
-	$(BIN)/pip install --quiet --no-deps sahi==0.12.8 ultralytics==8.4.190 torchvision
+	$(BIN)/pip install --quiet --no-deps sahi==0.17.0 ultralytics==8.4.277 torchvision
 	touch $@
 
 demo: $(BIN)/.installed
@@ -46,6 +46,6 @@ lint: $(BIN)/.installed
 benchmark: $(BIN)/.peers
 	$(BIN)/python -m benchmarks.compare
 
-# Installs nothing, so that it needs no network: it uses .venv if there is one, and else $(PYTHON).
+# Installs nothing, so that it needs no network: it uses .venv if there is one, and else python3.
 gpu-check:
-	$(or $(wildcard $(BIN)/python),$(PYTHON)) -m benchmarks.gpu_check
+	$(or $(wildcard $(BIN)/python),python3) -m benchmarks.gpu_check

@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import NamedTuple
 
 import cv2
@@ -11,7 +12,6 @@ import numpy as np
 
 from yolo_augment.common.errors import Rejected
 from yolo_augment.common.geometry import Rect, Size, with_long_side
-from yolo_augment.common.text import StrEnum
 from yolo_augment.datasets.source import ReadLimits, Sample, Source, read_sample
 from yolo_augment.effects.partners import PartnerPool
 from yolo_augment.images.decode import SourceImage

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from yolo_augment.common.cancel import CancelToken
 from yolo_augment.common.errors import CannotRun
@@ -21,8 +21,6 @@ from yolo_augment.settings.model import Settings
 from yolo_augment.workers.task import failure
 
 _FLAGS_ARE_KEYWORDS = "Flags are keywords here, as in label_kind='obb' or kpt_shape=(17, 3)"
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 
 
 class Listed(NamedTuple):
@@ -40,7 +38,7 @@ class _Threads(NamedTuple):
 
     size: int
 
-    def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value | Exception]:
+    def map[Item, Value](self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value | Exception]:
         def value_or_error(item: Item) -> Value | Exception:
             try:
                 return function(item)

@@ -1,14 +1,6 @@
 """Small pieces of wording for messages."""
 
-import enum
 from collections.abc import Sequence
-
-
-class StrEnum(str, enum.Enum):
-    """An enum that prints and compares as its value. Python has its own only from 3.11."""
-
-    def __str__(self) -> str:
-        return str(self.value)
 
 
 def printable(text: str) -> str:

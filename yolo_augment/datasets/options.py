@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-
-from yolo_augment.common.text import StrEnum
+from enum import StrEnum
 
 
 class Unlabelled(StrEnum):

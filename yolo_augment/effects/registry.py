@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 Range = tuple[float, float]
 EffectFunction = Callable[..., None]  # (plan, rng, **values)
-Function = TypeVar("Function", bound=EffectFunction)
 
 
 class ValueType(Protocol):
@@ -54,7 +53,9 @@ class Effect(NamedTuple):
 EFFECTS: dict[str, Effect] = {}
 
 
-def effect(composes: bool = False, **value_types: ValueType) -> Callable[[Function], Function]:
+def effect[Function: EffectFunction](
+    composes: bool = False, **value_types: ValueType
+) -> Callable[[Function], Function]:
     """Register a function under its name, with the type of each of its values."""
 
     def register(function: Function) -> Function:

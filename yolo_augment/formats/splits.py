@@ -1,6 +1,6 @@
 """The splits of a dataset."""
 
-from yolo_augment.common.text import StrEnum
+from enum import StrEnum
 
 
 class Split(StrEnum):

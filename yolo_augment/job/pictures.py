@@ -5,7 +5,7 @@ import functools
 import operator
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,14 +21,12 @@ from yolo_augment.output.record import Record
 # What the journal keeps for each thumbnail of a picture.
 _KEPT = np.dtype([("thumbnail", np.uint8, THUMBNAIL_SIDE**2), ("form", "<u4")])
 _CHUNK = 1024
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 
 
 class Mapper(Protocol):
     """Processes or threads."""
 
-    def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value | Exception]: ...
+    def map[Item, Value](self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value | Exception]: ...
 
 
 class ImageFile(NamedTuple):

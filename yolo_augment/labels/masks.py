@@ -3,6 +3,7 @@
 import io
 import zlib
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 import cv2
@@ -11,7 +12,6 @@ from PIL import Image
 
 from yolo_augment.common.errors import Rejected
 from yolo_augment.common.geometry import Size, from_pixel_centres
-from yolo_augment.common.text import StrEnum
 
 _OPENCV_TYPES = (np.uint8, np.uint16, np.int16, np.float32, np.float64)
 _BIT_DEPTH, _COLOUR_TYPE = 24, 25  # where a PNG has them

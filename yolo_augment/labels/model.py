@@ -4,11 +4,10 @@ import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 import numpy as np
-
-from yolo_augment.common.text import StrEnum
 
 MAX_CLASS = 999_999
 TOLERANCE = 0.01  # how far outside the frame Ultralytics lets a centre or a keypoint be

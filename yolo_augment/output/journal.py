@@ -8,7 +8,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from yolo_augment.common.errors import CannotRun
 from yolo_augment.labels.model import LabelFormat
@@ -21,7 +21,6 @@ from yolo_augment.output.records import Records
 from yolo_augment.output.schema import FORMAT_VERSION, TEXT, Damaged
 
 log = logging.getLogger(__name__)
-Item = TypeVar("Item")
 LAST_PLAUSIBLE_FORMAT = 1000
 MIRRORED_NOTE = "split"  # also kept in a file of its own: without it, a lost journal would put val into train
 _DISK_TROUBLE = ("disk i/o", "full", "unable to open", "locked", "locking")
@@ -180,7 +179,7 @@ class Journal:
             if key != "swept":  # the files of the lost rows must be looked for
                 self.remember(key, value)
 
-    def _salvage(self, table: str, read: Callable[[Any], Item]) -> list[Item]:
+    def _salvage[Item](self, table: str, read: Callable[[Any], Item]) -> list[Item]:
         found = []
         with contextlib.suppress(sqlite3.Error, UnicodeError):
             for row in self._db.execute(f"SELECT * FROM {table}"):

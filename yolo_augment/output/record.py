@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
 import msgspec
 
-from yolo_augment.common.text import StrEnum
 from yolo_augment.formats.splits import Split
 from yolo_augment.labels.model import LabelFormat
 from yolo_augment.output import state

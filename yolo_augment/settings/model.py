@@ -4,7 +4,7 @@ import dataclasses
 import enum
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from yolo_augment.bbox_utils import OUTLINES
 from yolo_augment.common.geometry import Size
@@ -20,8 +20,6 @@ from yolo_augment.parts import ResizeMode
 from yolo_augment.settings import kinds
 from yolo_augment.settings.kinds import Kind, choice, number, optional, whole_number
 from yolo_augment.workers.options import Encoder
-
-Options = TypeVar("Options")
 
 
 class Change(enum.Enum):
@@ -172,7 +170,7 @@ class Settings:
     max_file_mb: float = _setting(number(0.001, LARGEST_FILE_MB), "reject a larger image file", change=Change.RETRIES)
     max_label_rows: int = _setting(whole_number(1), "reject a longer label file", change=Change.RETRIES)
 
-    def options(self, kind: type[Options]) -> Options:
+    def options[Options](self, kind: type[Options]) -> Options:
         """Return a layer's own options: a dataclass whose fields are named like settings."""
         return kind(**{field.name: getattr(self, field.name) for field in dataclasses.fields(kind)})  # type: ignore[arg-type]
 

@@ -2,8 +2,7 @@
 
 import re
 from dataclasses import dataclass
-
-from yolo_augment.common.text import StrEnum
+from enum import StrEnum
 
 
 class Encoder(StrEnum):

@@ -1,17 +1,16 @@
 """A process for each core. They render for the CPU worker, and do the main loop's heavier chores between batches."""
 
 import functools
+import itertools
 import os
 import queue
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from yolo_augment.common.cancel import CancelToken
 from yolo_augment.workers.processes import ProcessDied, Reply, WorkerProcess
 
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 MOST_ITEMS_A_CALL = 32
 
 
@@ -42,7 +41,7 @@ class ProcessPool:
         finally:
             self._idle.put(process)
 
-    def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value | Exception]:
+    def map[Item, Value](self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value | Exception]:
         """Return the function's value for each item, or the exception that it raised."""
 
         def map_chunk(chunk: Sequence[Item], is_retry: bool = False) -> list[Value | Exception]:
@@ -52,10 +51,9 @@ class ProcessPool:
                 return [error] if is_retry else [map_chunk([item], is_retry=True)[0] for item in chunk]
 
         size = max(1, min(MOST_ITEMS_A_CALL, len(items) // (4 * self.size)))
-        chunks = [items[start : start + size] for start in range(0, len(items), size)]
         values: list[Value | Exception] = []
         with ThreadPoolExecutor(self.size) as threads:
-            for chunk_values in threads.map(map_chunk, chunks):
+            for chunk_values in threads.map(map_chunk, itertools.batched(items, size)):
                 values += chunk_values
         return values
 
