@@ -203,7 +203,7 @@ class Copy(NamedTuple):
     plan: Plan
 
 
-def _finite(method: str, *values: float) -> list[float]:
+def _finite(method: str, *values: float | np.floating) -> list[float]:
     """A user's effect must fail here, where its line is known, and not later in a renderer."""
     with contextlib.suppress(TypeError):
         if all(map(math.isfinite, values)):

@@ -71,7 +71,7 @@ def test_markers_and_masks_agree_with_their_labels_in_a_loader(markers):
         assert_within_a_pixel(batch)
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", ["fork", "forkserver"])
 def test_workers_and_epochs_never_repeat_an_augmenters_draws_and_torchs_seed_repeats_them(method):
     loader = DataLoader(OwnDataset(), num_workers=2, multiprocessing_context=method)
 
@@ -85,7 +85,9 @@ def test_workers_and_epochs_never_repeat_an_augmenters_draws_and_torchs_seed_rep
     assert epoch() == first
 
 
-@pytest.mark.parametrize(("method", "persistent"), [("fork", False), ("fork", True), ("spawn", True)])
+@pytest.mark.parametrize(
+    ("method", "persistent"), [("fork", False), ("fork", True), ("forkserver", True), ("spawn", True)]
+)
 def test_each_epoch_is_fresh_and_set_epoch_makes_it_repeatable(project, method, persistent):
     add_yaml_dataset(project)
     dataset = copy.deepcopy(AugmentedDataset(project.source, seed=1, recipe=AFFINE))

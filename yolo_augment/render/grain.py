@@ -19,9 +19,9 @@ def grain(plan: Plan) -> np.ndarray:
 
 
 def _noise(noise: Noise, size: Size) -> np.ndarray:
-    tile = np.random.default_rng(noise.seed).standard_normal(NOISE_TILE, np.float32) * noise.sigma
+    values = np.random.default_rng(noise.seed).standard_normal(NOISE_TILE, np.float32) * noise.sigma
     width, height = size
-    tile = np.rint(tile).clip(-127, 127).astype(np.int8)[:height, :width]
+    tile = np.rint(values).clip(-127, 127).astype(np.int8)[:height, :width]
     return cv2.copyMakeBorder(tile, 0, height - tile.shape[0], 0, width - tile.shape[1], cv2.BORDER_WRAP)
 
 
