@@ -1,4 +1,4 @@
-"""A large new dataset is claimed in steps."""
+"""A large new dataset is scanned and claimed in steps."""
 
 from helpers import wait_until
 from output_helpers import like_a_fresh_run
@@ -37,3 +37,13 @@ def test_a_run_that_is_killed_between_steps_still_takes_unlabelled_photos_as_at_
     run.wait()
     project.run()
     assert any(project.output.rglob("zz_7.jpg")) and like_a_fresh_run(project)
+
+
+def test_stamps_from_the_pool_are_those_of_one_process_and_show_an_edit(project):
+    add_awkward_sources(project)
+    (project.source / "images/train/dead.jpg").symlink_to("nowhere")
+    project.run(code=1)
+    project.configure("from yolo_augment.datasets import scan, stamps\nscan.MOST_PENDING, stamps.CHUNK = 5, 2")
+    assert "Done: 0 sources" in project.run(code=1)
+    project.put("labels/train/b.txt", "0 0.4 0.4 0.2 0.2")
+    assert "Done: 1 source, 7 copies" in project.run(code=1)

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from yolo_augment.common.cancel import CancelToken
+from yolo_augment.common.mapper import Mapper
 from yolo_augment.common.text import count, some
 from yolo_augment.datasets.accounting import account, mask_notes
 from yolo_augment.datasets.class_map import Stated, map_classes, with_category_names
@@ -67,10 +68,14 @@ class Dataset:
 
 
 def read_dataset(
-    layout: Layout, options: DatasetOptions, cancel: CancelToken, known_classes: Sequence[str] = ()
+    layout: Layout,
+    options: DatasetOptions,
+    cancel: CancelToken,
+    known_classes: Sequence[str] = (),
+    pool: Mapper | None = None,
 ) -> Dataset:
     """Where labels name their classes, `known_classes` keep their numbers."""
-    listing, split_notes = _scan_splits(layout, options, cancel)
+    listing, split_notes = _scan_splits(layout, options, cancel, pool)
     sources, is_yolo = listing.sources.values(), layout.tree.label_format is LabelFormat.YOLO
     labelled = [source for source in sources if source.label_folder]
     unlabelled = [source for source in sources if not source.label_folder]
@@ -155,10 +160,14 @@ def unlabelled_notes(dataset: Dataset, waiting: Collection[str]) -> list[str]:
     return notes
 
 
-def _scan_splits(layout: Layout, options: DatasetOptions, cancel: CancelToken) -> tuple[Listing, list[str]]:
+def _scan_splits(
+    layout: Layout, options: DatasetOptions, cancel: CancelToken, pool: Mapper | None
+) -> tuple[Listing, list[str]]:
     """A held-out split keeps a photo that train has too, unless that leaves train empty."""
     for left_out in ((), (Split.VAL,), HELD_OUT):
-        listing = scan(layout, [entry for entry in layout.entries if entry.split not in left_out], options, cancel)
+        listing = scan(
+            layout, [entry for entry in layout.entries if entry.split not in left_out], options, cancel, pool
+        )
         if not listing.in_two_splits or any(source.split not in HELD_OUT for source in listing.sources.values()):
             break
     notes = []

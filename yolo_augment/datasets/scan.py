@@ -6,17 +6,21 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from yolo_augment.common.cancel import CancelToken
+from yolo_augment.common.mapper import Mapper
 from yolo_augment.datasets.catalogue import Listed
 from yolo_augment.datasets.layout import Layout
 from yolo_augment.datasets.lists import Entry
 from yolo_augment.datasets.options import DatasetOptions
 from yolo_augment.datasets.source import Source
+from yolo_augment.datasets.stamps import Files, stamp_all
 from yolo_augment.datasets.tree import Folder, Place, stem_of
 from yolo_augment.datasets.words import parts_below, says_only_images
 from yolo_augment.formats.splits import Split
 from yolo_augment.labels.masks import MaskKind
 from yolo_augment.labels.model import LabelFormat
 
+MOST_PENDING = 32_000
+_Unstamped = tuple[str, str | None, str, Split, bytes, str]  # a Source less its name, size and stamp
 _ORDER = (Split.VAL, Split.TEST, Split.TRAIN, Split.NONE)  # a held-out split keeps a photo that train has too
 
 
@@ -38,22 +42,27 @@ class _Companions(NamedTuple):
     masks: Place | None
 
 
-def scan(layout: Layout, entries: list[Entry], options: DatasetOptions, cancel: CancelToken) -> Listing:
-    scanner = _Scanner(layout, options, cancel)
+def scan(
+    layout: Layout, entries: list[Entry], options: DatasetOptions, cancel: CancelToken, pool: Mapper | None
+) -> Listing:
+    scanner = _Scanner(layout, options, cancel, pool)
     for entry in sorted(entries, key=lambda entry: _ORDER.index(entry.split)):
         scanner.add(entry)
+    scanner.stamp_pending()
     scanner.find_empty_folders(entries)
     scanner.listing.unreadable += layout.catalogue.missing if layout.catalogue else []
     return scanner.listing
 
 
 class _Scanner:
-    def __init__(self, layout: Layout, options: DatasetOptions, cancel: CancelToken) -> None:
+    def __init__(self, layout: Layout, options: DatasetOptions, cancel: CancelToken, pool: Mapper | None) -> None:
         self._reads_masks = options.masks != MaskKind.IGNORE
         self._mask_settings = options.masks == MaskKind.SOFT, options.mask_fill
         self._layout = layout
         self._tree = layout.tree
-        self._cancel = cancel
+        self._cancel, self._pool = cancel, pool
+        self._pending: dict[str, _Unstamped] = {}
+        self._files: list[Files] = []  # of the same sources
         self.listing = Listing()
         self._prefixes: dict[Folder, str] = {}  # so that a folder reached twice gives the same names
         self._used_prefixes: set[str] = set()
@@ -74,12 +83,14 @@ class _Scanner:
         if errors:
             self._unreadable(errors[0])
         elif files:
+            if folder in self._prefixes:
+                files = self._unclaimed(self._prefixes[folder], files, entry.split)
             prefix = self._prefix(entry.folder, folder)
             labels = [(path, found) for path, other in label_folders if (found := self._tree.labels(other))]
             listed = self._layout.catalogue.listed.get(folder, {}) if self._layout.catalogue else {}
             companions = _Companions(labels, listed, masks)
             for file in files:
-                self._add_source(prefix + file, entry, file, companions)
+                self._find_source(prefix + file, entry, file, companions)
 
     def find_empty_folders(self, entries: list[Entry]) -> None:
         holding: set[str] = set()
@@ -95,36 +106,44 @@ class _Scanner:
             if is_empty and not any(used.startswith(prefix) for used in self._used_prefixes):
                 self.listing.empty_folders.setdefault(prefix, entry.folder)
 
-    def _add_source(self, name: str, entry: Entry, file: str, companions: _Companions) -> None:
+    def stamp_pending(self) -> None:
+        """Turn what has been found into sources."""
         self._cancel.check()
-        if known := self.listing.sources.get(name):
-            if entry.split and known.split is not entry.split:
-                self.listing.in_two_splits.append(name)
-            return
-        stem, label_folder, suffix, listed, mask = stem_of(file), None, "", b"", ""
-        try:
-            image = os.stat(f"{entry.folder}/{file}")
-            stamp: tuple[int, ...] = (image.st_size, image.st_mtime_ns, image.st_ctime_ns)
-            for candidate, suffixes in companions.labels:
-                if suffix := suffixes.get(stem, ""):
-                    label_folder, label = candidate, os.stat(f"{candidate}/{stem}{suffix}")
-                    stamp += (label.st_size, label.st_mtime_ns, label.st_ctime_ns)
-                    break
-            if found := companions.listed.get(file):
-                label_folder, suffix, listed = found.json, LabelFormat.COCO.suffix, found.image.entry
-                stamp += (found.stamp,)
-            if companions.masks and stem in companions.masks.folder.masks:
-                mask = f"{companions.masks.path}/{stem}{companions.masks.folder.masks[stem]}"
-                status = os.stat(mask)
-                stamp += (status.st_size, status.st_mtime_ns, status.st_ctime_ns, *self._mask_settings)
-        except OSError as error:
-            self.listing.complete = False
-            if os.path.lexists(error.filename):  # or it was deleted just now
-                self._unreadable(f"{error.filename}: cannot be read: {error.strerror}")
-        else:
-            self.listing.sources[name] = Source(
-                name, entry.folder, label_folder, suffix, entry.split, image.st_size, hash(stamp), listed, mask
-            )
+        sources, stamps = self.listing.sources, stamp_all(self._files, self._mask_settings, self._pool)
+        for (name, (folder, label_folder, suffix, split, listed, mask)), stamped in zip(self._pending.items(), stamps):
+            if isinstance(stamped, OSError):
+                self.listing.complete = False
+                if os.path.lexists(stamped.filename):  # or it was deleted just now
+                    self._unreadable(f"{stamped.filename}: cannot be read: {stamped.strerror}")
+            else:
+                size, stamp = stamped
+                sources[name] = Source(name, folder, label_folder, suffix, split, size, stamp, listed, mask)
+        self._pending, self._files = {}, []
+
+    def _find_source(self, name: str, entry: Entry, file: str, companions: _Companions) -> None:
+        stem, label_folder, suffix, label_file = stem_of(file), None, "", ""
+        listed, entry_stamp, mask = b"", None, ""
+        for candidate, suffixes in companions.labels:
+            if suffix := suffixes.get(stem, ""):
+                label_folder, label_file = candidate, stem + suffix
+                break
+        if found := companions.listed.get(file):
+            label_folder, suffix = found.json, LabelFormat.COCO.suffix
+            listed, entry_stamp = found.image.entry, found.stamp
+        if companions.masks and stem in companions.masks.folder.masks:
+            mask = f"{companions.masks.path}/{stem}{companions.masks.folder.masks[stem]}"
+        self._pending[name] = entry.folder, label_folder, suffix, entry.split, listed, mask
+        self._files.append((entry.folder, file, label_folder, label_file, entry_stamp, mask))
+        if len(self._files) == MOST_PENDING:
+            self.stamp_pending()
+
+    def _unclaimed(self, prefix: str, files: list[str], split: Split) -> list[str]:
+        """Of a folder that has been added before."""
+        self.stamp_pending()
+        sources = self.listing.sources
+        known = [sources[prefix + file] for file in files if prefix + file in sources]
+        self.listing.in_two_splits += [source.name for source in known if split and source.split is not split]
+        return [file for file in files if prefix + file not in sources]
 
     def _unreadable(self, error: str) -> None:
         self.listing.complete = False

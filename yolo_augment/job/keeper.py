@@ -13,7 +13,7 @@ from yolo_augment.common.cancel import CancelToken
 from yolo_augment.common.errors import CannotRun, Fatal
 from yolo_augment.common.text import count, some
 from yolo_augment.job.notes import Notes
-from yolo_augment.output import cleanup, inspect, leases, sync, writer
+from yolo_augment.output import cleanup, inspect, leases, schema, sync, writer
 from yolo_augment.output.guard import SET_ASIDE, Guard
 from yolo_augment.output.inspect import Suspect
 from yolo_augment.output.journal import Journal
@@ -144,13 +144,15 @@ class Keeper:
         self._unsynced_since = journal.records.first_check_after(synced)
         read_after = math.inf if journal.recall("power cycle", power_cycle) == power_cycle else synced
         find = functools.partial(inspect.changed_among, journal.output, journal.label_format, read_after)
-        pages = journal.records.pages()
+        pages = journal.records.pages(schema.OUTPUT_COLUMNS)
         while several := list(itertools.islice(pages, 4 * self._pool.size)):
             for names in self._pool.map(find, several):
                 if isinstance(names, sqlite3.Error):
                     raise names
                 if isinstance(names, Exception):
                     raise CannotRun(f"cannot read the outputs in {journal.output}: {names}")
+                if not all(name in journal.records for name in names):
+                    raise schema.Damaged("a row has changed its name")
                 journal.save(self._examined([journal.records[name] for name in names], read_after))
         journal.remember("power cycle", power_cycle)
 

@@ -5,11 +5,12 @@ import functools
 import operator
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from yolo_augment.common.errors import Rejected
+from yolo_augment.common.mapper import Mapper
 from yolo_augment.common.progress import Progress, unwatched
 from yolo_augment.datasets.source import ReadLimits, Source, digest_of, read_image, read_image_file
 from yolo_augment.images import compare, search
@@ -21,12 +22,6 @@ from yolo_augment.output.record import Record
 # What the journal keeps for each thumbnail of a picture.
 _KEPT = np.dtype([("thumbnail", np.uint8, THUMBNAIL_SIDE**2), ("form", "<u4")])
 _CHUNK = 1024
-
-
-class Mapper(Protocol):
-    """Processes or threads."""
-
-    def map[Item, Value](self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value | Exception]: ...
 
 
 class ImageFile(NamedTuple):

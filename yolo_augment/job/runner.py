@@ -80,6 +80,7 @@ class Runner:
             self._settings.options(DatasetOptions),
             self._cancel,
             known_classes(self._journal, bool(self._settings.class_map)),
+            self._session.dispatcher.pool,
         )
         if confirm_dataset(dataset, self._journal, self._settings):
             self._keeper.forget_the_disk()

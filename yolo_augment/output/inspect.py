@@ -49,9 +49,14 @@ class Findings(NamedTuple):
 
 
 def changed_among(output: str, label_format: LabelFormat, read_after: float, page: list[schema.Row]) -> list[str]:
-    """Return the names of the journal's rows whose outputs look changed."""
-    records = map(schema.read_source, page)
-    return [record.name for record in records if looks_changed(Suspect.of(record, output, label_format, read_after))]
+    """Return the names of the rows, of OUTPUT_COLUMNS, whose outputs look changed."""
+    try:
+        suspects = {
+            each.name: Suspect.of(each, output, label_format, read_after) for each in map(schema.read_outputs, page)
+        }
+    except (AttributeError, TypeError, ValueError):  # their checksums were right when the journal was opened
+        raise schema.Damaged("a row cannot be read") from None
+    return [name for name, suspect in suspects.items() if looks_changed(suspect)]
 
 
 def looks_changed(suspect: Suspect) -> bool:

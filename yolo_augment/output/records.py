@@ -72,10 +72,10 @@ class Records(Mapping[str, Record]):
         for page in self.pages():
             yield from map(schema.read_source, page)
 
-    def pages(self) -> Iterator[list[schema.Row]]:
+    def pages(self, columns: str = "*") -> Iterator[list[schema.Row]]:
         """Yield the rows as they are stored. One that is saved meanwhile moves to the end, and is not given again."""
         after, last = 0, self._db.execute("SELECT max(rowid) FROM sources").fetchone()[0]
-        query = f"SELECT rowid, * FROM sources WHERE rowid > ? AND rowid <= ? ORDER BY rowid LIMIT {PAGE}"
+        query = f"SELECT rowid, {columns} FROM sources WHERE rowid > ? AND rowid <= ? ORDER BY rowid LIMIT {PAGE}"
         while page := self._db.execute(query, [after, last]).fetchall():
             after = page[-1][0]
             yield [row[1:] for row in page]

@@ -49,6 +49,8 @@ TEXT = "CAST(? AS TEXT)"
 SAVE_SOURCE = f"REPLACE INTO sources VALUES ({', '.join(TEXT if kind == 'TEXT' else '?' for kind in COLUMNS.values())})"
 SAVE_NOTE = f"REPLACE INTO notes VALUES ({TEXT}, {TEXT}, ?)"
 
+OUTPUT_COLUMNS = "name, folder, stem, suffix, pairs, parts, checked"
+
 _ENCODER_OF: dict[str, Callable[[Any], Any]] = {"TEXT": os.fsencode, "REAL": float, "INTEGER": int}
 _ENCODERS = [_ENCODER_OF[kind] for kind in COLUMNS.values()]
 _ENCODING = sys.getfilesystemencoding()
@@ -70,6 +72,12 @@ def note_row(key: str, value: Any) -> Row:
 
 def read_source(row: Row) -> Record:
     return to_record(_without_checksum(row))
+
+
+def read_outputs(row: Row) -> Record:
+    """From OUTPUT_COLUMNS: a record that knows only where its outputs lie and what they should be."""
+    name, folder, stem, suffix, outputs, parts = (value.decode(_ENCODING, "surrogateescape") for value in row[:-1])
+    return Record(name, folder, stem, suffix=suffix, outputs_json=outputs, parts_json=parts, checked=row[-1])
 
 
 def read_note(row: Row) -> tuple[str, Any]:
