@@ -62,7 +62,7 @@ def test_a_damaged_journal_is_set_aside_and_rebuilt_with_the_splits_kept(project
     project.run("--split", "60/40", "--seed", 5)
     for name in ("journal.damaged", "journal.damaged-2"):
         with contextlib.closing(sqlite3.connect(journal_file(project))) as db:
-            db.execute("VACUUM")  # or the damage may hit the remains of an old row
+            db.executescript("PRAGMA secure_delete = ON; VACUUM")  # or the damage may hit the remains of an old row
         cut_power(journal_file(project), damage)
         names, text = rewritten(project, "--seed", 5)
         assert not names and "journal is damaged" in text and journal_file(project).with_name(name).exists()
