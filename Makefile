@@ -1,7 +1,8 @@
 PYTHON ?= python$(file < .python-version)
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest -q -n 2 --dist worksteal --ignore tests/pytorch --ignore tests/cluster
 
-.PHONY: demo test test-torch test-ray lint benchmark gpu-check
+.PHONY: bytecode demo test test-slow test-torch test-ray lint benchmark gpu-check
 
 $(BIN)/.installed: .python-version requirements.txt requirements-dev.txt
 	$(PYTHON) -m venv --clear .venv
@@ -21,20 +22,27 @@ $(BIN)/.peers: $(BIN)/.torch benchmarks/requirements.txt
 	$(BIN)/pip install --quiet --no-deps sahi==0.17.0 ultralytics==8.4.277 torchvision
 	touch $@
 
+# Tests and benchmarks start many processes. Where Python may not write its cache, each would compile the package.
+bytecode: $(BIN)/.installed
+	$(BIN)/python -m compileall -q yolo_augment
+
 demo: $(BIN)/.installed
 	$(BIN)/python -m yolo_augment.samples demo/data
 	$(BIN)/python augment.py --source demo/data --output demo/data-processed --once
 	$(BIN)/python augment.py preview --source demo/data --out demo/preview.jpg
 	@echo "The dataset is in demo/data-processed. Open demo/preview.jpg to see it."
 
-test: $(BIN)/.installed
-	$(BIN)/python -m pytest -q -n 2 --ignore tests/pytorch --ignore tests/cluster
+test: bytecode
+	$(PYTEST) -m "not slow"
+
+test-slow: bytecode
+	$(PYTEST) -m slow
 
 test-torch: $(BIN)/.torch
 	$(BIN)/python -m pytest -q tests/pytorch
 
 # In a network namespace of its own, as `ray start` looks for a cloud's metadata service.
-test-ray: $(BIN)/.ray
+test-ray: $(BIN)/.ray bytecode
 	unshare --net $(if $(filter 0,$(shell id -u)),,--map-root-user) $(BIN)/python -m pytest -q tests/cluster
 
 lint: $(BIN)/.installed
@@ -43,7 +51,7 @@ lint: $(BIN)/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-benchmark: $(BIN)/.peers
+benchmark: $(BIN)/.peers bytecode
 	$(BIN)/python -m benchmarks.compare
 
 # Installs nothing, so that it needs no network: it uses .venv if there is one, and else python3.

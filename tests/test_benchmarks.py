@@ -3,9 +3,12 @@
 import subprocess
 import sys
 
+import pytest
 from helpers import ROOT, rows
 
 from benchmarks import formats, gpu_check
+
+pytestmark = pytest.mark.slow
 
 
 def test_compare_prints_a_row_for_each_contender(project):

@@ -46,6 +46,7 @@ def assert_every_image_has_its_label(files, *versions):
             assert any((files[name], files.get(label)) == (good.get(name), good.get(label)) for good in versions), name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("device", "kills"), [("cpu", 24), ("dali-cpu", 6)])
 def test_killing_at_random_moments_ends_like_an_unbroken_run(project, device, kills):
     project.fill(10 * kills, (320, 240) if device == "cpu" else (160, 120))
@@ -191,6 +192,7 @@ def test_a_full_disk_is_foreseen_and_the_work_resumes(project, small_disk):
 
 
 @pytest.mark.parametrize("device", ["cpu", "dali-cpu"])
+@pytest.mark.slow
 def test_200_polls_leave_memory_and_open_files_flat(project, device):
     project.add("first.jpg")
     project.configure(FAST_POLLS)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pytest
 import yaml
 from helpers import Project, encode, rows
 from hypothesis import HealthCheck, Phase, note, settings
@@ -250,3 +251,4 @@ TestOutputFolder.settings = settings(
     phases=[Phase.generate],
     report_multiple_bugs=False,
 )
+pytestmark = pytest.mark.slow
