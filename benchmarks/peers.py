@@ -72,6 +72,7 @@ def with_library(library: Any, more_effects: Sequence[Any] = ()) -> Work:
 
 
 def albumentations(fog: bool) -> Work:
+    sys.modules["torch"] = None  # type: ignore[assignment]  # or it spends seconds importing one that it does not use
     import albumentations as library
 
     weather = [library.RandomFog(fog_coef_range=(0, 0.3), p=0.2)] if fog else []
