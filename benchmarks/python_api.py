@@ -101,7 +101,13 @@ def loaders(source: Path, letterbox: bool) -> list[float]:
     def epochs(dataset: Any) -> Callable[[], int]:
         sampler = torch.utils.data.RandomSampler(dataset, num_samples=2 * CALLS)
         loader = DataLoader(
-            dataset, BATCH, sampler=sampler, num_workers=usable_cores(), collate_fn=collate, persistent_workers=True
+            dataset,
+            BATCH,
+            sampler=sampler,
+            num_workers=usable_cores(),
+            collate_fn=collate,
+            persistent_workers=True,
+            multiprocessing_context="fork",  # so that OpenCV's threads stay off
         )
         return lambda: sum(len(batch["names"]) for batch in loader)
 
