@@ -71,7 +71,7 @@ def test_markers_and_masks_agree_with_their_labels_in_a_loader(markers):
         assert_within_a_pixel(batch)
 
 
-@pytest.mark.parametrize("method", ["fork", "forkserver"])
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
 def test_workers_and_epochs_never_repeat_an_augmenters_draws_and_torchs_seed_repeats_them(method):
     loader = DataLoader(OwnDataset(), num_workers=2, multiprocessing_context=method)
 
